@@ -1,0 +1,1 @@
+"""R-style models: formulas, inference and model selection."""
