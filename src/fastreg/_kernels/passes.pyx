@@ -1,0 +1,258 @@
+"""The threaded pass over row blocks, and the products of a block."""
+from libc.math cimport INFINITY
+from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy, memset
+
+from fastreg._kernels.blas cimport gemm
+from fastreg._kernels.design cimport list_dense_columns, load_rows, stored_row
+from fastreg._kernels.double_double cimport accumulate
+from fastreg._kernels.simd cimport FR_PADDING, fr_axpy, fr_dot, fr_matvec, fr_rmatvec
+from fastreg._kernels.threads cimport (
+    INTERRUPTED, OK, OUT_OF_MEMORY, interrupted, parallel_for, threads_for,
+)
+
+cdef enum:
+    CACHED_DOUBLES = 65536  # a block of this size stays in the second-level cache
+    MOST_CHUNKS = 256
+    MOST_SAMPLED_ROWS = 64
+    BLAS_VECTORS = 4  # from this many vectors on, dgemm beats a product for each
+
+
+cdef struct Walk:
+    # Rows are cut into chunks, each summed on its own. A wave of chunks runs at a time.
+    Pass plan
+    BlockTask task
+    void* job
+    Py_ssize_t block_rows, chunk_rows, ld, first_chunk, worker_size, slot_size
+    Py_ssize_t* dense_columns
+    double* workers
+    double* slots
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t value, Py_ssize_t step) noexcept nogil:
+    return (value + step - 1) // step * step
+
+
+cdef inline double nanoseconds(const Pass* plan) noexcept nogil:
+    return plan.X.n * (plan.cost + 0.7 * (plan.X.n_dense + plan.X.sparse_per_row))
+
+
+cdef Py_ssize_t block_rows(const Pass* plan) noexcept nogil:
+    # Where the sums outgrow the cache anyway, it pays more to visit them seldom.
+    cdef Py_ssize_t width = plan.X.n_dense + plan.spare, rows = BLOCK_ROWS
+    while rows > 32 and rows * width > max(<Py_ssize_t> CACHED_DOUBLES, 4 * plan.n_sums):
+        rows //= 2
+    return min(rows, round_up(max(plan.X.n, 1), FR_PADDING))
+
+
+cdef Py_ssize_t chunk_rows(Pass plan) noexcept nogil:
+    # A power of two of chunks, each long enough to dwarf the cost of merging its sums.
+    cdef Py_ssize_t chunks = 1, rows = block_rows(&plan)
+    cdef double worthwhile = nanoseconds(&plan) / max(30e3, 20.0 * plan.n_sums)
+    while 2 * chunks <= min(worthwhile, MOST_CHUNKS) and chunks * rows < plan.X.n:
+        chunks *= 2
+    return round_up(max(plan.X.n + chunks - 1, chunks) // chunks, FR_PADDING)
+
+
+cdef void clear_sums(const Pass* plan, double* sums) noexcept nogil:
+    cdef Py_ssize_t k
+    if plan.merge == MAXIMUM:
+        for k in range(plan.n_sums):
+            sums[k] = -INFINITY
+    elif plan.n_sums:
+        memset(sums, 0, plan.n_sums * sizeof(double))
+
+
+cdef void merge_sums(const Pass* plan, const double* part, double* sums) noexcept nogil:
+    cdef Py_ssize_t k, half = plan.n_sums // 2
+    if plan.merge == ADD:
+        fr_axpy(plan.n_sums, 1, part, sums)
+    elif plan.merge == ADD_PAIRS:
+        for k in range(half):
+            accumulate(sums + k, sums + half + k, part[k], part[half + k])
+    else:
+        for k in range(plan.n_sums):
+            sums[k] = max(sums[k], part[k])
+
+
+cdef Status sum_chunk(void* job, Py_ssize_t slot, int worker) noexcept nogil:
+    cdef Walk* walk = <Walk*> job
+    cdef const Matrix* X = walk.plan.X
+    cdef Py_ssize_t width = X.n_dense + walk.plan.spare
+    cdef Py_ssize_t start = (walk.first_chunk + slot) * walk.chunk_rows
+    cdef Py_ssize_t stop = min(start + walk.chunk_rows, X.n)
+    cdef double* sums = walk.slots + slot * walk.slot_size
+    cdef double* columns = walk.workers + worker * walk.worker_size
+    cdef Block block = Block(X, start, 0, 0, walk.ld, columns, walk.dense_columns,
+                             columns + width * walk.ld, columns + width * (walk.ld + 1))
+    cdef Status status = OK
+    clear_sums(&walk.plan, sums)
+    while block.start < stop and status == OK:
+        block.count = min(walk.block_rows, stop - block.start)
+        block.rows = round_up(block.count, FR_PADDING)
+        load_rows(X, block.start, block.count, walk.plan.shift, columns, walk.ld)
+        status = walk.task(walk.job, &block, sums)
+        block.start += block.count
+        if block.start < X.n and interrupted():
+            return INTERRUPTED
+    return status
+
+
+cdef Status run_pass(Pass plan, BlockTask task, void* job, double* sums) noexcept nogil:
+    cdef const Matrix* X = plan.X
+    cdef Walk walk
+    walk.plan, walk.task, walk.job = plan, task, job
+    walk.block_rows, walk.chunk_rows = block_rows(&plan), chunk_rows(plan)
+    walk.ld = walk.block_rows | FR_PADDING  # an odd count of cache lines spreads over all sets
+    walk.worker_size = round_up((X.n_dense + plan.spare) * (walk.ld + 1) + plan.scratch, 16)
+    walk.slot_size = round_up(plan.n_sums, 16)
+    walk.first_chunk = 0
+
+    # The threads' memory stays within a sixteenth of X, or 8 MB, unless two need more.
+    cdef Py_ssize_t chunks = 1, wave = 0, slot
+    cdef int threads = 1
+    cdef double budget
+    if walk.chunk_rows < X.n:
+        chunks = (X.n + walk.chunk_rows - 1) // walk.chunk_rows
+        budget = max(1e6, X.n * (X.n_dense + X.sparse_per_row) / 16)
+        threads = <int> min(threads_for(nanoseconds(&plan)), chunks,
+                            max(2.0, budget / (walk.worker_size + walk.slot_size + 1)))
+        wave = min(chunks, threads * <Py_ssize_t> max(1, budget / 8 / threads / (plan.n_sums + 1)))
+
+    cdef Py_ssize_t doubles = threads * walk.worker_size + wave * walk.slot_size
+    cdef void* memory = malloc(doubles * sizeof(double) + X.n_dense * sizeof(Py_ssize_t) + 64)
+    if memory == NULL:
+        return OUT_OF_MEMORY
+    walk.workers = <double*> ((<size_t> memory + 63) // 64 * 64)
+    walk.slots = walk.workers + threads * walk.worker_size if wave else sums
+    walk.dense_columns = <Py_ssize_t*> (walk.workers + doubles)
+    list_dense_columns(X, walk.dense_columns)
+
+    cdef Status status = OK
+    if chunks == 1:
+        status = sum_chunk(&walk, 0, 0)
+    else:
+        clear_sums(&plan, sums)
+    while wave and status == OK:
+        status = parallel_for(wave, threads, sum_chunk, &walk)
+        for slot in range(wave if status == OK else 0):
+            merge_sums(&plan, walk.slots + slot * walk.slot_size, sums)
+        walk.first_chunk += wave
+        wave = min(wave, chunks - walk.first_chunk)
+    free(memory)
+    return status
+
+
+cdef Status estimate_means(const Matrix* X, const double* weights, double* shift) noexcept nogil:
+    cdef Py_ssize_t rows[MOST_SAMPLED_ROWS]
+    cdef double share[MOST_SAMPLED_ROWS]
+    cdef Py_ssize_t i, c, k, stop, count = 0
+    cdef Py_ssize_t strata = min(X.n, FR_PADDING * (1 + X.n // 128), MOST_SAMPLED_ROWS)
+    cdef Py_ssize_t length = X.n // max(strata, 1)
+    cdef double total = 0
+    memset(share, 0, sizeof(share))
+    for k in range(strata):  # the first row of each that has any weight
+        i, stop = k * length, X.n if k == strata - 1 else (k + 1) * length
+        while weights and i < stop and weights[i] == 0:
+            i += 1
+        if i < stop:
+            rows[count], share[count] = stored_row(X, i), weights[i] if weights else 1
+            total += share[count]
+            count += 1
+    for k in range(count):
+        share[k] /= total
+
+    memset(shift, 0, X.p * sizeof(double))
+    cdef double* sample = <double*> malloc((X.n_dense + 1) * (FR_PADDING + 2) * sizeof(double))
+    if sample == NULL:
+        return OUT_OF_MEMORY
+    cdef double* excess = sample + X.n_dense * FR_PADDING
+    cdef Py_ssize_t* columns = <Py_ssize_t*> (excess + X.n_dense)
+    cdef Matrix sampled = X[0]
+    sampled.rows = rows
+    list_dense_columns(X, columns)
+    # The mean is the first value plus the mean excess over it, which is exact for a constant.
+    for k in range(round_up(count, FR_PADDING) // FR_PADDING):
+        i = k * FR_PADDING
+        load_rows(&sampled, i, min(count - i, FR_PADDING), NULL, sample, FR_PADDING)
+        for c in range(X.n_dense):
+            if k == 0:
+                shift[columns[c]], excess[c] = sample[c * FR_PADDING], 0
+            excess[c] += mean_excess(sample + c * FR_PADDING, shift[columns[c]], share + i)
+    for c in range(X.n_dense if count else 0):
+        shift[columns[c]] += excess[c]
+    free(sample)
+    return OK
+
+
+cdef inline double mean_excess(const double* x, double first, const double* share) noexcept nogil:
+    cdef double total = 0
+    cdef int i
+    for i in range(FR_PADDING):
+        total += share[i] * (x[i] - first)
+    return total
+
+
+cdef void block_vector(const Block* block, const double* vector, double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    if vector:
+        memcpy(out, vector + block.start, block.count * sizeof(double))
+    else:
+        for i in range(block.count):
+            out[i] = 1
+    for i in range(block.count, block.rows):
+        out[i] = 0
+
+
+cdef const double* dense_part(Block* block, const double* v) noexcept nogil:
+    cdef Py_ssize_t c
+    if block.X.indptr == NULL:
+        return v
+    for c in range(block.X.n_dense):
+        block.row[c] = v[block.dense_columns[c]]
+    return block.row
+
+
+cdef void block_matvec(Block* block, const double* v, double start, double* out) noexcept nogil:
+    cdef const Matrix* X = block.X
+    cdef Py_ssize_t i, at, row
+    cdef double total
+    fr_matvec(block.columns, block.ld, block.rows, X.n_dense, dense_part(block, v), start, out)
+    for i in range(block.count if X.indptr else 0):
+        row, total = stored_row(X, block.start + i), 0
+        for at in range(X.indptr[row], X.indptr[row + 1]):
+            total += X.values[at] * v[X.indices[at]]
+        out[i] += total
+
+
+cdef void block_rmatvec(Block* block, const double* r, double* out) noexcept nogil:
+    cdef const Matrix* X = block.X
+    cdef Py_ssize_t i, at, row
+    cdef double factor
+    if X.indptr == NULL:
+        fr_rmatvec(block.columns, block.ld, block.rows, X.n_dense, r, out)
+        return
+    for i in range(X.n_dense):
+        out[block.dense_columns[i]] += fr_dot(block.rows, block.columns + i * block.ld, r)
+    for i in range(block.count):
+        row, factor = stored_row(X, block.start + i), r[i]
+        for at in range(X.indptr[row], X.indptr[row + 1]):
+            out[X.indices[at]] += X.values[at] * factor
+
+
+cdef void block_matmul(Block* block, Py_ssize_t k, const double* V, double* out) noexcept nogil:
+    cdef Py_ssize_t t, p = block.X.p
+    if block.X.indptr == NULL and k >= BLAS_VECTORS:
+        gemm(False, False, block.rows, k, p, 1, block.columns, block.ld, V, p, 0, out, block.ld)
+    else:
+        for t in range(k):
+            block_matvec(block, V + t * p, 0, out + t * block.ld)
+
+
+cdef void block_rmatmul(Block* block, Py_ssize_t k, const double* R, double* out) noexcept nogil:
+    cdef Py_ssize_t t, p = block.X.p
+    if block.X.indptr == NULL and k >= BLAS_VECTORS:
+        gemm(True, False, p, k, block.rows, 1, block.columns, block.ld, R, block.ld, 1, out, p)
+    else:
+        for t in range(k):
+            block_rmatvec(block, R + t * block.ld, out + t * p)
