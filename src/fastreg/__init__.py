@@ -1,29 +1,36 @@
 """Compiled regression: scikit-learn's interface, R's statistics, a specialist's speed."""
 
-from importlib import import_module
-from typing import Any
+from fastreg._lazy import export
 
-# Each name is imported on first use, so a program pays only for what it calls.
-_EXPORTS = {
-    "models.likelihood": ["mle"],
-    "models.optimize": ["optim"],
-    "models.likelihood_ratio": ["lrtest"],
-    "_splitting": ["train_test_split"],
-}
-_SUBMODULES = ["datasets", "exceptions", "metrics"]
-_HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-
-__all__ = sorted([*_HOME, *_SUBMODULES])
-
-
-def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
-        return import_module(f"{__name__}.{name}")
-    if name not in _HOME:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOME[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = export(
+    __name__,
+    {
+        "_config": ["show_config"],
+        "_splitting": ["train_test_split"],
+        "estimators.elastic_net": ["ElasticNet", "Lasso"],
+        "estimators.elastic_net_cv": ["ElasticNetCV", "LassoCV"],
+        "estimators.glm": ["GammaRegressor", "PoissonRegressor", "TweedieRegressor"],
+        "estimators.huber": ["HuberRegressor"],
+        "estimators.kernel_regression": ["KernelRegression"],
+        "estimators.kernel_ridge": ["KernelRidge"],
+        "estimators.lasso_paths": ["enet_path", "lasso_path"],
+        "estimators.least_squares": ["LinearRegression", "Ridge"],
+        "estimators.logistic": ["LogisticRegression"],
+        "estimators.logistic_cv": ["LogisticRegressionCV"],
+        "estimators.logistic_paths": ["l1_min_c", "logistic_path"],
+        "estimators.polynomial": ["PolynomialFeatures"],
+        "estimators.ransac": ["RANSACRegressor"],
+        "estimators.ridge_cv": ["RidgeCV", "ridge_path"],
+        "estimators.theil_sen": ["TheilSenRegressor"],
+        "models.comparison": ["anova", "drop1"],
+        "models.generalized": ["glm"],
+        "models.likelihood": ["mle"],
+        "models.likelihood_ratio": ["lrtest"],
+        "models.linear": ["lm"],
+        "models.multinomial": ["multinom"],
+        "models.optimize": ["optim"],
+        "models.ridge_model": ["ridge"],
+        "models.stepwise": ["step"],
+    },
+    submodules=("datasets", "exceptions", "metrics", "models", "plot", "solvers"),
+)

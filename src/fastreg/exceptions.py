@@ -42,8 +42,9 @@ def _joint_class(ours: type, theirs: type) -> type:
 
 def compatible(category: type[_Problem]) -> type[_Problem]:
     """Return `category`, joined with scikit-learn's namesake if scikit-learn is loaded."""
-    theirs = getattr(sys.modules.get("sklearn.exceptions"), category.__name__, None)
-    return category if theirs is None else _joint_class(category, theirs)
+    ours: Any = category
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
+    return ours if theirs is None else _joint_class(ours, theirs)
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

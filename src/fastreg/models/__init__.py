@@ -1,1 +1,17 @@
-"""R-style models: formulas, inference and model selection."""
+"""R-style models: formulas, inference and model selection, and the classes of their results."""
+
+from fastreg._lazy import export
+
+__all__, __getattr__, __dir__ = export(
+    __name__,
+    {
+        "_fit": ["Fit", "Summary", "Table"],
+        "generalized": ["GeneralizedLinearModel"],
+        "likelihood": ["MLEFit"],
+        "likelihood_ratio": ["LikelihoodRatioTest"],
+        "linear": ["LinearModel"],
+        "multinomial": ["MultinomialModel"],
+        "optimize": ["OptimResult"],
+        "ridge_model": ["RidgeModel"],
+    },
+)

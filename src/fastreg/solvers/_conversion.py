@@ -1,0 +1,193 @@
+"""Turn what users hold (lists, arrays, sparse matrices, tables) into a Design."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastreg._factor import Factor
+from fastreg._kernels.design import DTYPES, Design
+from fastreg._limits import MOST_ROWS_OR_COLUMNS
+
+_TALL_TABLE_ROWS = 20_000  # from here on, borrowing each column is cheaper than one copy
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    """The column labels of a pandas, polars or Arrow table or a dict; None for anything else."""
+    if type(X) is np.ndarray:
+        return None
+    if isinstance(X, dict):
+        return None if is_sparse(X) else list(X)
+    if hasattr(type(X), "column_names"):
+        return X.column_names
+    labels: Any = getattr(X, "columns", None)
+    return labels.tolist() if hasattr(labels, "tolist") else labels
+
+
+def describe_column(labels: list[Any] | None, j: int) -> str:
+    return f"column {j}" if labels is None else f"column {labels[j]!r}"
+
+
+def is_sparse(X: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and sparse.issparse(X)
+
+
+def as_numbers(values: Any, name: str) -> NDArray[Any]:
+    """An array of a type that kernels read, with NaN for missing values. A copy only if needed."""
+    if hasattr(values, "filled") and np.ma.is_masked(values):
+        values = values.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} is not rectangular. Give every row the same length. ({error})"
+        ) from None
+    if array.dtype in DTYPES:
+        return array if array.flags.aligned else array.copy()
+    kind = array.dtype.kind
+    if kind in "iuf":
+        return array.astype(np.int32 if kind != "f" and array.itemsize <= 2 else np.float64)
+    if kind == "c":
+        raise ValueError(
+            f"Complex data not supported: {name} holds complex numbers. "
+            "Pass the real and imaginary parts separately."
+        )
+    if kind in "mM":
+        raise ValueError(
+            f"{name} holds dates or durations. Convert them to numbers, in a unit of your choice."
+        )
+    return _objects_as_numbers(np.asarray(values, dtype=object), name)
+
+
+def _objects_as_numbers(array: NDArray[Any], name: str) -> NDArray[np.float64]:
+    if not {str, bytes, np.str_, np.complex128} & set(map(type, array.flat)):
+        try:
+            return array.astype(np.float64)
+        except (TypeError, ValueError):
+            pass  # find the culprit below
+    numbers = np.empty(array.shape)
+    for index, value in np.ndenumerate(array):
+        place = ", ".join(
+            f"{axis} {at}" for axis, at in zip(("row", "column"), index, strict=False)
+        )
+        if isinstance(value, str | bytes):
+            raise ValueError(
+                f"{name} holds text: {value!r} at {place or 'the top'}. Convert numbers that were "
+                "read as text, and encode categories as columns or fit them with a formula."
+            )
+        if isinstance(value, complex):
+            as_numbers(value, name)
+        try:
+            missing = value is None or type(value).__name__ == "NAType"
+            numbers[index] = np.nan if missing else float(value)
+        except TypeError as error:
+            raise TypeError(
+                f"{name} holds a {type(value).__name__} at {place or 'the top'}. "
+                f"Convert it to a number. ({error})"
+            ) from None
+    return numbers
+
+
+def _check_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} must be a 2D array of rows and columns, but its shape is {shape}. Reshape "
+            f"your data: {name}.reshape(-1, 1) for one column, {name}.reshape(1, -1) for one row."
+        )
+    if 0 in shape:
+        missing = ("no rows", "sample") if shape[0] == 0 else ("no columns", "feature")
+        raise ValueError(
+            f"{name} has {missing[0]}: found 0 {missing[1]}(s) (shape={shape}) while a minimum of "
+            "1 is required."
+        )
+    if max(shape) > MOST_ROWS_OR_COLUMNS:
+        raise ValueError(
+            f"{name} has shape {shape}, but the limit is {MOST_ROWS_OR_COLUMNS:,} rows or columns "
+            "(the 32-bit range of BLAS). Fit a part of it."
+        )
+
+
+def _canonical_sparse(X: Any, name: str) -> Any:
+    from scipy import sparse
+
+    if X.format not in ("csr", "csc"):
+        X = X.tocsr()
+    # A new object on the same arrays, since SciPy's checks and caches alter the one they are on.
+    values = as_numbers(X.data, name).astype(np.float64, copy=False)
+    layout = sparse.csr_array if X.format == "csr" else sparse.csc_array
+    X = layout((values, X.indices, X.indptr), shape=X.shape)
+    X.check_format(full_check=True)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _table_columns(X: Any) -> list[Any]:
+    if isinstance(X, Mapping):
+        return list(X.values())
+    if hasattr(X, "items"):
+        return [column for _, column in X.items()]
+    return X.get_columns() if hasattr(X, "get_columns") else X.columns
+
+
+def _table_design(X: Any, labels: list[Any], name: str) -> Design:
+    if not isinstance(X, Mapping):
+        _check_shape(X.shape, name)
+        if hasattr(X, "items") and hasattr(X, "sparse") and _fills_with_zero(X):
+            return as_design(X.sparse.to_coo(), name)
+        if hasattr(X, "to_numpy") and X.shape[0] < _TALL_TABLE_ROWS and _is_numeric(X):
+            whole = X.to_numpy()
+            if whole.dtype in DTYPES:
+                return as_design(whole, name)
+    columns = [
+        as_numbers(column, f"{name} {describe_column(labels, j)}")
+        for j, column in enumerate(_table_columns(X))
+    ]
+    for j, column in enumerate(columns):
+        if column.ndim != 1 or len(column) != len(columns[0]):
+            raise ValueError(
+                f"{name} {describe_column(labels, j)} has shape {column.shape}. Every column must "
+                "be one-dimensional, and all of the same length."
+            )
+    _check_shape((len(columns[0]) if columns else 1, len(columns)), name)
+    return Design(columns, len(columns[0]), len(columns))
+
+
+def _fills_with_zero(frame: Any) -> bool:
+    return all(dtype.fill_value == 0 for dtype in frame.dtypes)
+
+
+def _is_numeric(frame: Any) -> bool:
+    # polars would turn dates beside numbers into numbers; pandas gives objects.
+    return hasattr(frame, "items") or all(dtype.is_numeric() for dtype in frame.dtypes)
+
+
+def as_design(X: Any, name: str = "X") -> Design:
+    """X as a Design that borrows its memory wherever it can. Values are not checked here."""
+    if type(X) is not np.ndarray:
+        if isinstance(X, Design):
+            return X
+        if is_sparse(X):
+            _check_shape(X.shape, name)
+            return Design(_canonical_sparse(X, name), *X.shape)
+        labels = column_labels(X)
+        if labels is not None:
+            return _table_design(X, labels, name)
+        X = as_numbers(X, name)
+    shape = X.shape
+    if not (len(shape) == 2 and 0 < X.size <= MOST_ROWS_OR_COLUMNS):
+        _check_shape(shape, name)
+    if not (X.dtype in DTYPES and X.flags.aligned):
+        X = as_numbers(X, name)
+    return Design(X, shape[0], shape[1])
+
+
+def block_design(blocks: list[Any], n: int) -> Design:
+    """The design whose columns are these blocks side by side: arrays of n rows, and Factors."""
+    blocks = [block if isinstance(block, Factor) else as_numbers(block, "X") for block in blocks]
+    widths = [b.n_columns if isinstance(b, Factor) else np.prod(b.shape[1:]) for b in blocks]
+    return Design(blocks, n, int(sum(widths)))

@@ -1,0 +1,69 @@
+"""The triangular factor of a tall least-squares problem, for inference and for many penalties."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastreg._kernels.least_squares import least_squares
+from fastreg._kernels.threads import NotFiniteError, serial_blas
+from fastreg._limits import require_memory
+from fastreg._types import Floats
+from fastreg.solvers._input import Data
+
+
+@dataclass(eq=False)
+class Factorization:
+    """√W·[1, X - shift] = Q·R, with the 1 only if there is an intercept.
+
+    R is square and upper triangular, with a zero row for each aliased column: one that depends
+    on those before it. `coef` is the solution that is zero at those columns, `projection` is
+    Qᵀ√W(y - y_shift) with a column per target, and `null_vectors` is as the kernel gives them.
+    """
+
+    coef: Floats
+    intercept: float | Floats
+    aliased: list[int]
+    null_vectors: list
+    R: Floats
+    projection: Floats
+    shift: Floats
+    y_shift: Floats
+
+    def covariance_root(self) -> Floats:
+        """A with A·Aᵀ = ([1 X]ᵀW[1 X])⁻¹, with zeros for the aliased columns."""
+        from scipy.linalg.lapack import dtrtri
+
+        dependent = np.flatnonzero(np.diagonal(self.R) == 0)
+        R = self.R.copy(order="F")
+        R[:, dependent] = 0
+        R[dependent, dependent] = 1
+        with serial_blas(len(R) > 64):
+            root = dtrtri(R, overwrite_c=True)[0] if len(R) else R
+        root[dependent, dependent] = 0
+        if len(R) > len(self.shift):
+            root[0] -= np.einsum("j,jk->k", self.shift, root[1:])
+        return root
+
+
+def require_gram_memory(p: int) -> None:
+    require_memory(
+        40.0 * p * p, f"A direct solve for {p:,} columns", "Use fewer columns, or sparse input."
+    )
+
+
+def factorize(data: Data, fit_intercept: bool, penalty: Floats | None = None) -> Factorization:
+    """Solve and factor, whatever the shape of X. A `penalty` is added to the diagonal of RᵀR."""
+    p = data.design.p
+    require_gram_memory(p)
+    try:
+        coef, intercept, null_vectors, (R, norm, shift) = least_squares(
+            data.design, data.y, data.weights, penalty, fit_intercept, True
+        )
+    except NotFiniteError:
+        raise data.not_finite() from None
+    size = len(R)
+    R *= norm
+    aliased = [int(columns[-1]) for columns, _, _ in null_vectors]
+    return Factorization(
+        coef, intercept, aliased, null_vectors, R[:, :size], R[:, size:], shift[:p], shift[p:]
+    )

@@ -1,0 +1,54 @@
+"""Among solutions that fit equally well, the shortest."""
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from fastreg._kernels.threads import serial_blas
+from fastreg._types import Floats, Indices
+
+
+def graded_qr(A: Floats) -> tuple[Floats, Floats, Indices]:
+    """A[:, order] = Q·R, accurate in every row even if the rows differ hugely in size.
+
+    That takes sorted rows as well as pivoting (Cox and Higham, 1998).
+    """
+    rows = np.argsort(-np.abs(A).max(axis=1), kind="stable")
+    Q, R, order = qr(A[rows], mode="economic", pivoting=True, overwrite_a=True, check_finite=False)
+    return Q[np.argsort(rows)], R, order
+
+
+def shorten(coef: Floats, intercept: Floats, null_vectors: list, scale: Floats | None) -> None:
+    """Move a solution that is zero at the aliased columns to the one of least ‖scale·coef‖.
+
+    coef has a row per target. It and the intercepts are changed in place.
+    """
+    p = coef.shape[1]
+    ties = [vector for vector in null_vectors if len(vector[0]) > 1]  # others are constants
+    if not ties:
+        return
+    columns = np.concatenate([support for support, _, _ in ties])
+    owners = np.concatenate([np.full(len(support), support[-1]) for support, _, _ in ties])
+    _, group_of = connected_components(coo_array((np.ones(len(owners)), (owners, columns)), (p, p)))
+    groups: dict[int, list] = {}
+    for tie in ties:
+        groups.setdefault(group_of[tie[0][-1]], []).append(tie)
+    with serial_blas(len(columns) > 1000):
+        for group in groups.values():
+            _shorten_group(coef, intercept, group, np.ones(p) if scale is None else scale)
+
+
+def _shorten_group(coef: Floats, intercept: Floats, ties: list, scale: Floats) -> None:
+    # Each aliased column is a combination of kept ones, so b fits as well as the given solution
+    # exactly if Aᵀb equals that solution on the kept columns, where A = [I; combinations].
+    aliased = np.array([support[-1] for support, _, _ in ties])
+    kept = np.unique(np.concatenate([support[:-1] for support, _, _ in ties]))
+    columns = np.r_[kept, aliased]
+    A = np.eye(len(columns), len(kept))
+    for row, (support, values, _) in enumerate(ties, len(kept)):
+        A[row, np.searchsorted(kept, support[:-1])] = -values[:-1]
+    Q, R, order = graded_qr(A / scale[columns, None])
+    shortest = Q @ solve_triangular(R, coef[:, kept[order]].T, trans="T", check_finite=False)
+    coef[:, columns] = shortest.T / scale[columns]
+    intercept += coef[:, aliased] @ [constant for _, _, constant in ties]

@@ -1,0 +1,24 @@
+"""What the linear solvers return."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fastreg._types import Floats
+
+
+@dataclass(slots=True, eq=False)
+class LinearFit:
+    """A fitted linear predictor.
+
+    Attributes
+    ----------
+    coef : one value per column of X; with several targets, a row per target.
+    intercept : a number, or one per target; zero without `fit_intercept`.
+    converged : whether the optimum was reached.
+    n_iter : the number of iterations; 1 for a direct solve.
+    """
+
+    coef: Floats
+    intercept: Any
+    converged: bool = True
+    n_iter: int = 1

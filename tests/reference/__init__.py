@@ -1,0 +1,1 @@
+"""Short pure-NumPy implementations that the tests and benchmarks compare against."""
