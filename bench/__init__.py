@@ -1,0 +1,1 @@
+"""Benchmarks: fastreg beside the pure-NumPy references and the installed peers."""
