@@ -30,6 +30,7 @@ formulas <- c(
   "y ~ o * g", "y ~ g * o * x", "y ~ o:h", "y ~ ordered(tied)", "y ~ f", "y ~ word", "y ~ holes + gap",
   "y ~ poly(x, 2) * g", "y ~ g * poly(x, 2) * h", "y ~ poly(x, 2):poly(z, 2)", "y ~ poly(x, 10)",
   "y ~ poly(x, degree = 3, raw = TRUE) + poly(z,1)", "y ~ poly(x, 2L, raw=T) + gap",
+  "y ~ poly(x, z, degree = 3)", "y ~ poly(x, z, tied, degree = 2, raw = TRUE)",
   "y ~ I(x^2) + I(x**3 + 1) + I(-x^2) + I(2^-x) + I(x/z*2) + I((x+1)*1e5) + I(x*0.0001)",
   "y ~ I(k^2) + I(k %% 3) + I(z %/% .3) + I(z %% -2) + I(x * !flag)",
   "y ~ log(z) + sqrt(x) + log(x, 2) + log(base = 10, x) + exp(-x) + abs(z) + sin(2*pi*x)",

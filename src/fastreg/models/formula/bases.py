@@ -3,6 +3,7 @@
 Each function's `memory` is empty at the fit and keeps what prediction must reuse.
 """
 
+import math
 from functools import lru_cache
 from typing import Any
 
@@ -65,18 +66,42 @@ def _orthonormal(x: Floats, degree: int, memory: Memory) -> Floats:
     return basis.T
 
 
-def poly(memory: Memory, x: Value, degree: Value | int = 1, *, raw: Value | bool = False) -> Matrix:
-    x, order = numbers(x), count(degree, "the degree", 100)
-    if flag(raw):
-        return _numbered(np.array([x**k for k in range(1, order + 1)]).T)
+def _polynomials(memory: Memory, x: Floats, order: int, raw: bool) -> Floats:
+    if raw:
+        return np.array([x**k for k in range(1, order + 1)]).T
     if not memory:
         known = observed(x)
         if len(np.unique(known[:1000])) <= order and len(np.unique(known)) <= order:
             raise ValueError("the degree must be less than the number of distinct values")
         basis = _orthonormal(known, order, memory)
         if len(known) == len(x):
-            return _numbered(basis)
-    return _numbered(_orthonormal(x, order, memory))
+            return basis
+    return _orthonormal(x, order, memory)
+
+
+def poly(
+    memory: Memory, x: Value, *others: Value, degree: Value | None = None, raw: Value | bool = False
+) -> Matrix:
+    """Polynomials in one variable or, with `degree` named, their products over several."""
+    if degree is None and others:
+        degree, others = others[-1], others[:-1]
+    order = 1 if degree is None else count(degree, "the degree", 100)
+    if math.comb(order + len(others) + 1, order) > MAX_BASIS:
+        raise ValueError(f"it has more than {MAX_BASIS} columns")
+    each = [
+        _polynomials(memory.setdefault(str(j), {}), numbers(variable), order, flag(raw))
+        for j, variable in enumerate((x, *others))
+    ]
+    if not others:
+        return _numbered(each[0])
+    powers: list[tuple[int, ...]] = [()]
+    for _ in each:
+        powers = [(*p, k) for k in range(order + 1) for p in powers if sum(p) + k <= order]
+    products = [
+        math.prod(basis[:, k - 1] for basis, k in zip(each, p, strict=True) if k)
+        for p in powers[1:]
+    ]
+    return Matrix(np.array(products).T, tuple(".".join(map(str, p)) for p in powers[1:]))
 
 
 @lru_cache(maxsize=32)

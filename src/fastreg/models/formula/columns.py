@@ -2,6 +2,7 @@
 
 import datetime
 import sys
+from collections.abc import Callable
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -43,7 +44,7 @@ def read_column(column: Any) -> Value:
         return _from_objects(column) if array.dtype.kind == "U" else _from_numpy(array)
     if isinstance(column, np.ma.MaskedArray):
         return read_column(column.tolist())
-    if hasattr(type(column), "columns"):  # a data frame, which may have just one
+    if hasattr(type(column), "columns"):  # a data frame, which must have just one
         return _from_numpy(column)
     reader = {"pandas": _from_pandas, "polars": _from_polars, "pyarrow": _from_arrow}
     return reader.get(library_of(column), _from_numpy)(column)
@@ -76,7 +77,7 @@ def _from_objects(items: Any) -> Value:
     """Code Python objects, then decide from the distinct ones what the column is."""
     try:
         if len(items) > _SHORT and (pandas := sys.modules.get("pandas")):
-            codes, distinct = pandas.factorize(np.asarray(items, dtype=object))
+            codes, distinct = _factorize(items, pandas.factorize)
             return _from_distinct(codes.astype(np.int32), distinct.tolist())
         index: dict[Any, int] = {}
         items = items.tolist() if isinstance(items, np.ndarray) else items
@@ -84,6 +85,32 @@ def _from_objects(items: Any) -> Value:
     except TypeError as error:
         raise ValueError(f"each entry must be one number or one text ({error})") from None
     return _from_distinct(codes, list(index))
+
+
+def _factorize(items: Any, factorize: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Codes and distinct items. Where it can, this hashes integers, which is far quicker."""
+    array = items if isinstance(items, np.ndarray) else np.fromiter(items, object, len(items))
+    if array.dtype.kind == "U":
+        letters = np.ascontiguousarray(array).view(np.uint32).reshape(len(array), -1)
+        multipliers = np.random.default_rng(0).integers(2**63, size=letters.shape[1])
+        keys = np.einsum("ij,j->i", letters, multipliers)
+    elif array.dtype.kind == "O" and len(set(map(id, array[:_SHORT]))) < _SHORT:
+        keys = np.frombuffer(array.tobytes(), np.intp)  # addresses: the objects are shared
+    else:
+        return factorize(array.astype(object, copy=False))
+    codes, distinct_keys = factorize(keys)
+    example = np.empty(len(distinct_keys), np.intp)
+    example[codes] = np.arange(len(array))
+    examples = array[example]
+    if array.dtype.kind == "U" and not (examples.take(codes) == array).all():
+        return factorize(array.astype(object))  # two texts had the same key
+    merged, distinct = factorize(examples.astype(object))
+    return merged.take(codes), distinct
+
+
+def _nullable_integers(floats: NDArray[Any], exact: Callable[[], list[Any]]) -> Value:
+    """Integers with gaps are floats, unless that would merge long identifiers."""
+    return _from_objects(exact()) if (np.abs(floats) >= 2**53).any() else floats
 
 
 def _is_absent(item: Any) -> bool:
@@ -140,10 +167,10 @@ def _from_pandas(column: Any) -> Value:
     if getattr(dtype, "tz", None):
         array = array.tz_convert(None)
     if dtype.kind in "iu" and array.isna().any():
-        return _from_objects(array.tolist())
+        return _nullable_integers(array.to_numpy(np.float64, na_value=np.nan), array.tolist)
     if dtype.kind == "f":
         return _from_numpy(array.to_numpy(dtype=dtype.type, na_value=np.nan))
-    if dtype.kind != "O" or len(array) <= _SHORT:
+    if getattr(dtype, "storage", "") != "pyarrow" or len(array) <= _SHORT:
         return _from_numpy(array)
     codes, distinct = array.factorize()
     return _from_distinct(codes.astype(np.int32), distinct.tolist())
@@ -168,8 +195,10 @@ def _from_polars(series: Any) -> Value:
     if isinstance(dtype, polars.String) and len(series) > _SHORT:
         distinct = series.unique(maintain_order=True).drop_nulls()
         return _from_distinct(codes_of(series.cast(polars.Enum(distinct))), distinct.to_list())
-    if isinstance(dtype, polars.String) or (dtype.is_integer() and series.null_count()):
+    if isinstance(dtype, polars.String):
         return _from_objects(series.to_list())
+    if series.null_count() and dtype.is_integer():
+        return _nullable_integers(series.cast(polars.Float64).to_numpy(), series.to_list)
     return _from_numpy(series.to_numpy())
 
 
@@ -184,5 +213,5 @@ def _from_arrow(array: Any) -> Value:
         array = array.dictionary_encode()
         return _from_distinct(array.indices.fill_null(-1).to_numpy(), array.dictionary.to_pylist())
     if types.is_integer(array.type) and array.null_count:
-        return _from_objects(array.to_pylist())
+        return _nullable_integers(array.to_numpy(zero_copy_only=False), array.to_pylist)
     return _from_numpy(array.to_numpy(zero_copy_only=False))

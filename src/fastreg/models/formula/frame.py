@@ -14,7 +14,7 @@ from fastreg.models.formula.rows import Gatherer, as_predictor, named_error
 from fastreg.models.formula.spec import Spec
 from fastreg.models.formula.spelling import listing
 from fastreg.models.formula.syntax import deparse
-from fastreg.models.formula.tables import Table, predictor_table
+from fastreg.models.formula.tables import Table, is_table, predictor_table
 from fastreg.models.formula.terms import Formula, additive, expand
 from fastreg.models.formula.values import (
     Categorical,
@@ -163,12 +163,12 @@ class ModelFrame:
     def widened(self, scope: Formula) -> "ModelFrame":
         """A frame with the terms of `scope` too. It drops the rows that those are missing in."""
         formula = self.formula.with_terms([*self.formula.terms, *scope.terms], scope)
-        if formula.variables.keys() <= self._variables.keys():
+        # Subtracted variables go on deciding which rows are complete.
+        formula = replace(formula, variables=formula.variables | self.formula.variables)
+        if formula.used.keys() <= self._variables.keys():
             frame = copy(self)
             frame.formula = formula
             return frame
-        # Subtracted variables go on deciding which rows are complete.
-        formula = replace(formula, variables=formula.variables | self.formula.variables)
         return ModelFrame(formula, self._table, self._weights, self._offset, self._y)
 
     def column(self, column: Any) -> Value:
@@ -208,6 +208,8 @@ def model_frame(formula: Any, data: Any, weights: Any = None, offset: Any = None
     table = predictor_table(formula)
     name = getattr(data, "name", None)
     name = name if isinstance(name, str) and name else "y"
+    while name in table.positions:
+        name += "_"
     taken = [given for given in (weights, offset) if isinstance(given, str)]
     formula = additive(("name", name, ()), tuple(c for c in table.names if c not in taken))
     return ModelFrame(formula, table, weights, offset, _read_y(table, data))
@@ -217,9 +219,16 @@ def _read_y(table: Table, y: Any) -> Value:
     """A response with an entry, or with successes and failures, for each row of X."""
     table.height()
     try:
-        if len(shape := np.shape(y)) == 2 and shape[1] > 1:
-            columns = [numbers(table.aligned(column)) for column in np.asarray(y).T]
-            return Matrix(np.array(columns).T, ("",) * shape[1])
-        return table.aligned(y)
+        if y is None or np.isscalar(y):
+            raise ValueError(f"it must have an entry for each row of X, but is {y!r}")
+        if is_table(y):
+            given = Table.of(y)
+            columns = [given.fetch(j) for j in range(len(given.names))]
+        else:
+            columns = list(np.asanyarray(y).T) if np.ndim(y) == 2 else [y]
+        values = [table.aligned(column) for column in columns]
+        if len(values) == 1:
+            return values[0]
+        return Matrix(np.column_stack([numbers(value) for value in values]), ("",) * len(values))
     except ValueError as error:
         raise named_error("y", error) from None

@@ -1,7 +1,7 @@
 """Tables of named columns, from pandas, polars, Arrow, dicts and arrays."""
 
 import math
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence, Sized
 from functools import partial
 from typing import Any
 
@@ -73,19 +73,21 @@ class Table:
         """Convert a column, which must be as long as the others."""
         value = read_column(column)
         length = len(rows_of(value))
+        if length == 1 and np.isscalar(column):
+            return take(value, np.zeros(self.height(), np.intp))
         if self.n_rows is None:
             self.n_rows = length
         elif length != self.n_rows:
-            if not np.isscalar(column):
-                raise ValueError(f"it has {length} rows, but the other columns have {self.n_rows}")
-            return take(value, np.zeros(self.n_rows, np.intp))
+            raise ValueError(f"it has {length} rows, but the other columns have {self.n_rows}")
         return value
 
     def height(self) -> int:
-        """The number of rows. A dict has that of its first column, if none has been read."""
-        if self.n_rows is None and self.names:
-            self.column(self.names[0])
-        return self.n_rows or 0
+        """The number of rows. Until a dict's column is read, that of its first sequence."""
+        if self.n_rows is None:
+            columns = map(self.fetch, range(len(self.names)))
+            lengths = (len(c) for c in columns if isinstance(c, Sized) and not np.isscalar(c))
+            self.n_rows = next(lengths, 1 if self.names else 0)
+        return self.n_rows
 
     def known_finite(self) -> Container[str]:
         """The columns that need no check for missing or infinite values."""
@@ -116,9 +118,14 @@ def predictor_table(X: Any, names: Sequence[str] | None = None) -> Table:
     build: Callable[[Sequence[str]], Table]
     if is_table(X):
         table = Table.of(X)
-        if table.names != tuple(map(str, range(len(table.names)))):  # pandas' default labels
+        width = len(table.names)
+        order = [table.positions.get(str(j), -1) for j in range(width)]  # pandas' default labels
+        if names is None and order != list(range(width)):
             return table
-        width, build = len(table.names), partial(Table, fetch=table.fetch, n_rows=table.n_rows)
+        if names is not None and (-1 in order or table.positions.keys() >= set(names)):
+            return table
+        fetch = table.fetch
+        build = partial(Table, fetch=lambda j: fetch(order[j]), n_rows=table.n_rows)
     else:
         array = _matrix(X, len(names) if names else 1)
         width, build = array.shape[1], partial(Table, fetch=array.T.__getitem__, n_rows=len(array))
