@@ -76,6 +76,7 @@ def test_kinds_of_response(data):
         ("y ~ . - gapp", "Did you mean gap"),
         ("y ~ sqr(x)", "no function 'sqr'. Did you mean sqrt"),
         ("y ~ log(x)", r"log\(x\): it is infinite in 1 row\(s\), first in row 0"),
+        ("y ~ I((1/x) %/% 2)", "it is infinite"),
         ("log(x) ~ y", r"the response log\(x\): it is infinite"),
         ("y ~ I(x * 1e200):I(y * 1e200)", "the product is infinite"),
         ("y ~ log(-y)", r"no rows to fit: each has a missing value \(log\(-y\): 6\)"),

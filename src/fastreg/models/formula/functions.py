@@ -73,6 +73,10 @@ def _statistic(summarize: Callable[[Floats], Any]) -> Callable[..., Floats]:
     return statistic
 
 
+def _variance(x: Floats) -> float:
+    return np.square(x - x.mean()).sum() / (len(x) - 1)
+
+
 def _quantile(
     memory: Memory, x: Value, probs: Value | None = None, na_rm: Value | bool = True
 ) -> Floats:
@@ -130,9 +134,9 @@ _STATISTICS: dict[str, Any] = {
     "median": np.median,
     "min": np.min,
     "range": lambda x: [x.min(), x.max()],
-    "sd": lambda x: np.std(x, ddof=1),
+    "sd": lambda x: np.sqrt(_variance(x)),
     "sum": np.sum,
-    "var": lambda x: np.var(x, ddof=1),
+    "var": _variance,
 }
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {

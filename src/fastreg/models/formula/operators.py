@@ -28,9 +28,13 @@ def _power(x: Floats, y: Floats) -> Floats:
     return x * x if y.size == 1 and y.item() == 2 else x**y
 
 
+def _quotient(x: Floats, y: Floats) -> Floats:
+    return np.where(np.isinf(x), x / y, x // y)  # NumPy's NaN would drop the row
+
+
 _ARITHMETIC: dict[str, Any] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide,
-    "^": _power, "%%": np.mod, "%/%": np.floor_divide,
+    "^": _power, "%%": np.mod, "%/%": _quotient,
 }  # fmt: skip
 _COMPARISONS = {
     "==": np.equal, "!=": np.not_equal,
