@@ -38,9 +38,16 @@ FR_DECLARE(void, fr_rmatvec,
             double *out));
 #define fr_rmatvec(...) FR_CHOSEN(fr_rmatvec)(__VA_ARGS__)
 
-/* The upper triangle of gram (m x m, column-major) += blockᵀ·block */
+/* Memory that will be read next: `runs` stretches of `bytes` bytes, `stride` apart. */
+typedef struct {
+    const char *start;
+    ptrdiff_t stride, bytes, runs;
+} fr_ahead;
+
+/* The upper triangle of gram (m x m, column-major) += blockᵀ·block, while prefetching `ahead`. */
 FR_DECLARE(void, fr_gram,
-           (const double *block, ptrdiff_t ld, ptrdiff_t rows, ptrdiff_t m, double *gram));
+           (const double *block, ptrdiff_t ld, ptrdiff_t rows, ptrdiff_t m, double *gram,
+            fr_ahead ahead));
 #define fr_gram(...) FR_CHOSEN(fr_gram)(__VA_ARGS__)
 
 /* Widen *highest and *negated_lowest to cover x over the rows of positive weight. Both become

@@ -10,10 +10,13 @@ INLINE vec load_some(const char *from, ptrdiff_t at, int is_float, int count) {
                           : load_first((const double *)from + at, count);
 }
 
-INLINE void pack_square(const char *const row[LANES], ptrdiff_t j, int is_float, int width,
-                        const double *shift, double *to, ptrdiff_t ld) {
+INLINE void pack_square(const char *const row[LANES], ptrdiff_t ahead, ptrdiff_t j, int is_float,
+                        int width, const double *shift, double *to, ptrdiff_t ld) {
     vec v[LANES];
-    UNROLL for (int k = 0; k < LANES; k++) v[k] = load_some(row[k], j, is_float, width);
+    UNROLL for (int k = 0; k < LANES; k++) {
+        v[k] = load_some(row[k], j, is_float, width);
+        __builtin_prefetch(row[k] + j * (is_float ? 4 : 8) + ahead, 0, 2);
+    }
     transpose(v);
     UNROLL for (int k = 0; k < LANES; k++) {
         if (k < width) store(to + (j + k) * ld, shift ? v[k] - shift[j + k] : v[k]);
@@ -23,16 +26,19 @@ INLINE void pack_square(const char *const row[LANES], ptrdiff_t j, int is_float,
 INLINE void pack_rows(const char *source, ptrdiff_t stride, const ptrdiff_t *index, int is_float,
                       ptrdiff_t count, ptrdiff_t m, const double *shift, double *block,
                       ptrdiff_t ld) {
+    /* The hardware does not foresee a walk along several rows at once. */
+    ptrdiff_t ahead = index ? 0 : stride * (LANES + 4096 / (labs(stride) + 1));
     for (ptrdiff_t i = 0; i < count; i += LANES) {
         const char *row[LANES];
         UNROLL for (int k = 0; k < LANES; k++) {
             ptrdiff_t at = i + k < count ? i + k : i;
             row[k] = source + stride * (index ? index[at] : at);
+            if (index && at + 16 < count) __builtin_prefetch(source + stride * index[at + 16]);
         }
         ptrdiff_t j = 0;
         for (; j + LANES <= m; j += LANES)
-            pack_square(row, j, is_float, LANES, shift, block + i, ld);
-        if (j < m) pack_square(row, j, is_float, (m - j) % LANES, shift, block + i, ld);
+            pack_square(row, ahead, j, is_float, LANES, shift, block + i, ld);
+        if (j < m) pack_square(row, ahead, j, is_float, (m - j) % LANES, shift, block + i, ld);
     }
 }
 

@@ -110,12 +110,15 @@ INLINE double total(vec v) {
     return v[0];
 }
 
-/* Lane k of the result is total(v[k]). Overwrites v. */
-INLINE vec totals(vec v[LANES]) {
-    UNROLL for (int count = LANES / 2; count >= 1; count /= 2) {
-        UNROLL for (int k = 0; k < count; k++) v[k] = fold(v[2 * k], v[2 * k + 1]);
-    }
-    return v[0];
+/* Lane k of the result is total(v[k]). */
+INLINE vec totals(const vec v[LANES]) {
+#if LANES == 8
+    return fold(fold(fold(v[0], v[1]), fold(v[2], v[3])), fold(fold(v[4], v[5]), fold(v[6], v[7])));
+#elif LANES == 4
+    return fold(fold(v[0], v[1]), fold(v[2], v[3]));
+#else
+    return fold(v[0], v[1]);
+#endif
 }
 
 INLINE void transpose(vec v[LANES]) {

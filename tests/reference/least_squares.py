@@ -31,3 +31,18 @@ def leave_one_out_errors(X, y, alphas):
     residuals = b[:, None] - U @ (kept * (U.T @ b)[:, None])
     leverages = 1 / len(X) + U**2 @ kept
     return np.mean((residuals / (1 - leverages)) ** 2, axis=0)
+
+
+def precise_ridge(X, y, alpha=0.0, weights=None, fit_intercept=True):
+    """The same from the normal equations at 120 digits. Least squares is ridge's limit."""
+    import mpmath
+
+    with mpmath.workdps(120):
+        exact = np.vectorize(lambda value: mpmath.mpf(float(value)), otypes=[object])
+        X, y, w = exact(X), exact(y), exact(np.ones(len(X)) if weights is None else weights)
+        x_mean, y_mean = fit_intercept * (w @ X) / w.sum(), fit_intercept * (w @ y) / w.sum()
+        A = X - x_mean
+        gram = (A.T * w) @ A + np.diag(exact(alpha + np.zeros(X.shape[1])) + mpmath.mpf("1e-60"))
+        right = (A.T * w) @ (y - y_mean)
+        coef = np.array(list(mpmath.lu_solve(gram.tolist(), right.tolist())), dtype=object)
+        return coef.astype(float), float(y_mean - x_mean @ coef)

@@ -9,12 +9,14 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fastreg._kernels.cholesky cimport rank_update
-from fastreg._kernels.design cimport list_dense_columns, load_rows, stored_row
+from fastreg._kernels.design cimport FLOAT32, Panel, list_dense_columns, load_rows, stored_row
 from fastreg._kernels.double_double cimport accumulate_product
 from fastreg._kernels.passes cimport (
     ADD, ADD_PAIRS, BLOCK_ROWS, Pass, block_vector, chunk_rows, run_pass, spare_column,
 )
-from fastreg._kernels.simd cimport fr_axpy, fr_gram, fr_precise_gram, fr_scale_rows, fr_sqrt
+from fastreg._kernels.simd cimport (
+    fr_ahead, fr_axpy, fr_gram, fr_precise_gram, fr_scale_rows, fr_sqrt,
+)
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY
 
 
@@ -58,6 +60,22 @@ cdef void add_sparse_products(Block* block, Py_ssize_t width, const double* root
                 column[X.indices[earlier]] += value * X.values[earlier]
 
 
+cdef fr_ahead next_block(const Block* block) noexcept nogil:
+    """Where the following rows lie, if X is one contiguous array of floats."""
+    cdef const Matrix* X = block.X
+    cdef Py_ssize_t start = block.start + block.count, count = min(block.count, X.n - start)
+    if X.n_panels != 1 or X.rows or X.panels.kind > FLOAT32 or count == 0:
+        return fr_ahead(NULL, 0, 0, 0)
+    cdef const Panel* panel = X.panels
+    cdef Py_ssize_t size = 4 if panel.kind == FLOAT32 else 8, run = 8 * count
+    cdef const char* first = panel.data + start * panel.row_stride
+    if panel.row_stride == size:
+        return fr_ahead(first, panel.column_stride, size * count, panel.width)
+    if panel.column_stride == size and 0 < panel.row_stride <= 2 * size * panel.width:
+        return fr_ahead(first, run, run, (panel.row_stride + 7) // 8)
+    return fr_ahead(NULL, 0, 0, 0)
+
+
 cdef Status block_gram(Block* block, Py_ssize_t extra, const double* root_weights,
                        double* sums) noexcept nogil:
     cdef Py_ssize_t width = block.X.n_dense + extra
@@ -67,7 +85,7 @@ cdef Status block_gram(Block* block, Py_ssize_t extra, const double* root_weight
         add_sparse_products(block, width, root_weights, sums + width * width)
     if width >= BLAS_GRAM_COLUMNS:
         return rank_update(width, block.rows, 1, block.columns, block.ld, sums, width)
-    fr_gram(block.columns, block.ld, block.rows, width, sums)
+    fr_gram(block.columns, block.ld, block.rows, width, sums, next_block(block))
     return OK
 
 

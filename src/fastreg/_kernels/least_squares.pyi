@@ -14,4 +14,5 @@ def least_squares(
     penalty: _Floats | None,
     fit_intercept: bool,
     want_factor: bool = False,
+    accurate_factor: bool = False,
 ) -> tuple[_Floats, Any, list[tuple[NDArray[np.intp], _Floats, float]], Any]: ...

@@ -235,20 +235,24 @@ cdef list null_vectors(System* system):
 
 
 cdef tuple copy_factor(System* system):
-    cdef Py_ssize_t ld = system.ld
-    R, norm, shift = np.empty((ld, ld), order="F"), np.empty(ld), np.empty(ld - system.lead)
-    memcpy(doubles(R), system.R, ld * ld * sizeof(double))
-    memcpy(doubles(norm), system.norm, ld * sizeof(double))
-    memcpy(doubles(shift), system.shift, (ld - system.lead) * sizeof(double))
-    return R[:system.size], norm, shift
+    cdef Py_ssize_t i, j, size = system.size, ld = system.ld
+    cdef cnp.npy_intp[3] shape = [size, ld, ld - system.lead]
+    factor = cnp.PyArray_ZEROS(2, shape, cnp.NPY_DOUBLE, True)
+    shift = cnp.PyArray_EMPTY(1, shape + 2, cnp.NPY_DOUBLE, False)
+    cdef double* R = doubles(factor)
+    for j in range(ld):
+        for i in range(min(j + 1, size)):
+            R[j * size + i] = system.R[j * ld + i] * system.norm[j]
+    memcpy(doubles(shift), system.shift, shape[2] * sizeof(double))
+    return factor, shift
 
 
 def least_squares(Design design, cnp.ndarray y, weights, penalty, bint fit_intercept,
-                  bint want_factor=False):
+                  bint want_factor=False, bint accurate_factor=False):
     """(coef, intercept, null vectors, factor) for one- or two-dimensional y.
 
     Each dependent column has coefficient zero and a null vector (columns, values, intercept),
-    whose last column is that one. The factor, on request, is System's (R, norm, shift).
+    whose last column is that one. The factor, on request, is ([R QᵀY], the shifts of X and Y).
     """
     cdef Panel targets = panel_of(y, 0)
     cdef Matrix Y = dense_matrix(&targets, design.n)
@@ -266,10 +270,10 @@ def least_squares(Design design, cnp.ndarray y, weights, penalty, bint fit_inter
     try:
         if system.ld > CHOLESKY_PANEL:
             with serial_blas(), nogil:
-                status = solve_least_squares(&system, want_factor, slopes, intercept)
+                status = solve_least_squares(&system, accurate_factor, slopes, intercept)
         else:
             with nogil:
-                status = solve_least_squares(&system, want_factor, slopes, intercept)
+                status = solve_least_squares(&system, accurate_factor, slopes, intercept)
         check(status)
         return (
             coef,

@@ -15,7 +15,11 @@ cdef extern from "block.h" nogil:
                    double start, double* out)
     void fr_rmatvec(const double* block, ptrdiff_t ld, ptrdiff_t rows, ptrdiff_t m,
                     const double* r, double* out)
-    void fr_gram(const double* block, ptrdiff_t ld, ptrdiff_t rows, ptrdiff_t m, double* gram)
+    ctypedef struct fr_ahead:
+        const char* start
+        ptrdiff_t stride, bytes, runs
+    void fr_gram(const double* block, ptrdiff_t ld, ptrdiff_t rows, ptrdiff_t m, double* gram,
+                 fr_ahead ahead)
     void fr_extend_range(ptrdiff_t rows, const double* x, const double* weight, double* highest,
                          double* negated_lowest)
     double fr_dot(ptrdiff_t n, const double* a, const double* b)

@@ -1,1 +1,1 @@
-"""Estimators with scikit-learn's interface. They translate arguments and results for the solvers."""
+"""Estimators with scikit-learn's interface. They only translate arguments and results."""

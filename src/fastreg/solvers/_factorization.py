@@ -29,6 +29,17 @@ class Factorization:
     shift: Floats
     y_shift: Floats
 
+    def constant_columns(self) -> list[int]:
+        """The aliased columns that depend on the intercept alone, or are zero."""
+        return [columns[0] for columns, _, _ in self.null_vectors if len(columns) == 1]
+
+    def centred(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """R and the projection for centred data, and by how much the means exceed the shifts."""
+        if len(self.R) == len(self.shift):
+            return self.R, self.projection, np.zeros_like(self.shift), np.zeros_like(self.y_shift)
+        x_excess, y_excess = self.R[0, 1:] / self.R[0, 0], self.projection[0] / self.R[0, 0]
+        return self.R[1:, 1:], self.projection[1:], x_excess, y_excess
+
     def covariance_root(self) -> Floats:
         """A with A·Aᵀ = ([1 X]ᵀW[1 X])⁻¹, with zeros for the aliased columns."""
         from scipy.linalg.lapack import dtrtri
@@ -56,13 +67,12 @@ def factorize(data: Data, fit_intercept: bool, penalty: Floats | None = None) ->
     p = data.design.p
     require_gram_memory(p)
     try:
-        coef, intercept, null_vectors, (R, norm, shift) = least_squares(
-            data.design, data.y, data.weights, penalty, fit_intercept, True
+        coef, intercept, null_vectors, (R, shift) = least_squares(
+            data.design, data.y, data.weights, penalty, fit_intercept, True, True
         )
     except NotFiniteError:
         raise data.not_finite() from None
     size = len(R)
-    R *= norm
     aliased = [int(columns[-1]) for columns, _, _ in null_vectors]
     return Factorization(
         coef, intercept, aliased, null_vectors, R[:, :size], R[:, size:], shift[:p], shift[p:]

@@ -1,5 +1,6 @@
 """The checked input of a fit. NaN and infinity surface in a kernel's sums and are located here."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,17 @@ class Data:
         subset = Data(self.design.take(rows), self.y[rows], weights, several_targets=True)
         subset.labels = self.labels
         return subset
+
+    def with_y(self, y: Floats) -> "Data":
+        """The same rows with other targets."""
+        other = copy(self)
+        other.y = y
+        return other
+
+    def require_finite(self) -> None:
+        """Scan X and y, for methods whose sums would not show NaN or infinity."""
+        if error := _locate(self.y, "y") or locate_not_finite(self.design, self.labels):
+            raise error
 
     def not_finite(self) -> ValueError:
         """The error that says where X or y is not finite."""

@@ -19,12 +19,16 @@ def graded_qr(A: Floats) -> tuple[Floats, Floats, Indices]:
     return Q[np.argsort(rows)], R, order
 
 
-def shorten(coef: Floats, intercept: Floats, null_vectors: list, scale: Floats | None) -> None:
-    """Move a solution that is zero at the aliased columns to the one of least ‖scale·coef‖.
+def shorten(coef: Floats, intercept: Floats, null_vectors: list, penalty: Floats | None) -> None:
+    """Move a solution that is zero at the aliased columns to the shortest that fits as well.
 
-    coef has a row per target. It and the intercepts are changed in place.
+    coef has a row per target. It and the intercepts are changed in place. A penalty too small
+    to have broken the tie still weighs the columns.
     """
     p = coef.shape[1]
+    scale = (
+        np.sqrt(penalty / penalty.max()) if penalty is not None and penalty.all() else np.ones(p)
+    )
     ties = [vector for vector in null_vectors if len(vector[0]) > 1]  # others are constants
     if not ties:
         return
@@ -36,7 +40,7 @@ def shorten(coef: Floats, intercept: Floats, null_vectors: list, scale: Floats |
         groups.setdefault(group_of[tie[0][-1]], []).append(tie)
     with serial_blas(len(columns) > 1000):
         for group in groups.values():
-            _shorten_group(coef, intercept, group, np.ones(p) if scale is None else scale)
+            _shorten_group(coef, intercept, group, scale)
 
 
 def _shorten_group(coef: Floats, intercept: Floats, ties: list, scale: Floats) -> None:

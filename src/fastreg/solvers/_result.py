@@ -1,7 +1,7 @@
 """What the linear solvers return."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from fastreg._types import Floats
 
@@ -22,3 +22,9 @@ class LinearFit:
     intercept: Any
     converged: bool = True
     n_iter: int = 1
+
+    def for_targets(self, y: Floats) -> Self:
+        """Drop the axis of targets, which the fit has, if y has none."""
+        if y.ndim == 1:
+            self.coef, self.intercept = self.coef[0], float(self.intercept[0])
+        return self

@@ -1,0 +1,52 @@
+"""Ridge along a grid of penalties, and its cross-validation scores."""
+
+import numpy as np
+
+from fastreg._kernels import products
+from fastreg._kernels.columns import moments
+from fastreg._types import Floats
+from fastreg.solvers._input import Data
+from fastreg.solvers._least_squares import SPARSE_DIRECT_SIZE, fit_ridge, penalty_factors
+from fastreg.solvers._spectrum import Spectrum, decompose
+
+
+def default_alphas(data: Data, count: int, standardize: bool) -> Floats:
+    """A falling grid, from where ridge leaves almost nothing to where it changes almost nothing."""
+    data.require_finite()
+    total = data.design.n if data.weights is None else data.weights.sum()
+    variances = moments(data.design, data.weights)[1]
+    variances = np.ones(1) if standardize or not variances.any() else variances[variances > 0]
+    return total * np.geomspace(1e3 * variances.max(), 1e-5 * variances.min(), count)
+
+
+def spectrum_of(data: Data, alphas: Floats, fit_intercept: bool, standardize: bool) -> Spectrum:
+    factors = penalty_factors(data, standardize, None)
+    scale = None if factors is None else np.sqrt(factors)
+    return decompose(data, fit_intercept, alphas.min(), scale)
+
+
+def solve_path(
+    data: Data, alphas: Floats, fit_intercept: bool, standardize: bool
+) -> tuple[Floats, Floats]:
+    """The coefficients (alphas x targets x p) and the intercepts (alphas x targets)."""
+    design = data.design
+    if not (design.is_sparse and min(design.n, design.p) > SPARSE_DIRECT_SIZE):
+        return spectrum_of(data, alphas, fit_intercept, standardize).solve(alphas)
+    factors = penalty_factors(data, standardize, None)
+    data = data.with_y(data.y.reshape(design.n, -1))
+    fits = [fit_ridge(data, alpha, fit_intercept, factors) for alpha in alphas]
+    return np.array([fit.coef for fit in fits]), np.array([fit.intercept for fit in fits])
+
+
+def path_r2(test: Data, coefs: Floats, intercepts: Floats) -> Floats:
+    """R² on `test` for each alpha, averaged over the targets."""
+    n, p = test.design.n, test.design.p
+    Y = test.y.reshape(n, 1, -1)
+    weights = np.ones(n) if test.weights is None else test.weights
+    errors, _ = products.predict(test.design, coefs.reshape(-1, p), intercepts.ravel())
+    errors = errors.reshape(n, *intercepts.shape)
+    errors -= Y
+    unexplained = np.einsum("i,iat,iat->at", weights, errors, errors)
+    total = np.einsum("i,iat->at", weights, (Y - np.average(Y, axis=0, weights=weights)) ** 2)
+    ratio = np.divide(unexplained, total, out=1.0 * (unexplained > 0), where=total > 0)
+    return 1 - ratio.mean(axis=1)
