@@ -1,6 +1,7 @@
 """Design: X in whatever form the caller holds it, and nothing of the model."""
 import numpy as np
 
+from libc.limits cimport INT_MAX
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
@@ -24,7 +25,7 @@ cdef class Design:
 
     `source` is an aligned two-dimensional array of a type in DTYPES, a canonical float64 CSR or
     CSC array, or a list of blocks side by side: one- and two-dimensional such arrays and Factors.
-    `solvers._input.as_design` brings what users pass into one of these forms.
+    `solvers._conversion.as_design` brings what users pass into one of these forms.
     """
 
     def __init__(self, source, Py_ssize_t n, Py_ssize_t p):
@@ -88,6 +89,29 @@ cdef class Design:
                 for at in range(X.indptr[row], X.indptr[row + 1]):
                     out[i, X.indices[at]] = X.values[at]
         return out.base
+
+
+cdef inline bint holds_doubles(array, int dimensions) noexcept:
+    return (
+        cnp.PyArray_CheckExact(array)
+        and cnp.PyArray_NDIM(array) == dimensions
+        and cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE
+        and cnp.PyArray_ISBEHAVED_RO(array)
+    )
+
+
+def plain_design(X):
+    """The Design of a float64 array that needs no checks or conversion; otherwise None."""
+    if not (holds_doubles(X, 2) and 0 < cnp.PyArray_SIZE(X) <= INT_MAX):
+        return None
+    cdef Design design = Design.__new__(Design)
+    design.source, design.n, design.p = X, cnp.PyArray_DIM(X, 0), cnp.PyArray_DIM(X, 1)
+    return design
+
+
+def is_plain_vector(y, Py_ssize_t n):
+    """Whether y is a float64 array of shape (n,) that needs no conversion."""
+    return holds_doubles(y, 1) and cnp.PyArray_DIM(y, 0) == n
 
 
 cdef Panel panel_of(cnp.ndarray array, Py_ssize_t first) except *:

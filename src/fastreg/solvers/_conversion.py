@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._factor import Factor
-from fastreg._kernels.design import DTYPES, Design
+from fastreg._kernels.design import DTYPES, Design, plain_design
 from fastreg._limits import MOST_ROWS_OR_COLUMNS
 
 _TALL_TABLE_ROWS = 20_000  # from here on, borrowing each column is cheaper than one copy
@@ -168,22 +168,20 @@ def _is_numeric(frame: Any) -> bool:
 
 def as_design(X: Any, name: str = "X") -> Design:
     """X as a Design that borrows its memory wherever it can. Values are not checked here."""
-    if type(X) is not np.ndarray:
-        if isinstance(X, Design):
-            return X
-        if is_sparse(X):
-            _check_shape(X.shape, name)
-            return Design(_canonical_sparse(X, name), *X.shape)
-        labels = column_labels(X)
-        if labels is not None:
-            return _table_design(X, labels, name)
+    if design := plain_design(X):
+        return design
+    if isinstance(X, Design):
+        return X
+    if is_sparse(X):
+        _check_shape(X.shape, name)
+        return Design(_canonical_sparse(X, name), *X.shape)
+    labels = column_labels(X)
+    if labels is not None:
+        return _table_design(X, labels, name)
+    if not isinstance(X, np.ndarray):
         X = as_numbers(X, name)
-    shape = X.shape
-    if not (len(shape) == 2 and 0 < X.size <= MOST_ROWS_OR_COLUMNS):
-        _check_shape(shape, name)
-    if not (X.dtype in DTYPES and X.flags.aligned):
-        X = as_numbers(X, name)
-    return Design(X, shape[0], shape[1])
+    _check_shape(X.shape, name)
+    return Design(as_numbers(X, name), *X.shape)
 
 
 def block_design(blocks: list[Any], n: int) -> Design:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastreg._kernels import products
-from fastreg._kernels.design import Design
+from fastreg._kernels.design import Design, is_plain_vector, plain_design
 from fastreg._types import Floats
 from fastreg.solvers._conversion import (
     as_design,
@@ -15,8 +15,6 @@ from fastreg.solvers._conversion import (
     describe_column,
     is_sparse,
 )
-
-_FLOAT64 = np.dtype(np.float64)
 
 
 class Data:
@@ -32,14 +30,9 @@ class Data:
     def __init__(
         self, X: Any, y: Any, sample_weight: Any = None, several_targets: bool = False
     ) -> None:
-        self.design = design = as_design(X)
+        self.design = design = plain_design(X) or as_design(X)
         self.labels = None if design.source is X else column_labels(X)
-        if not (
-            type(y) is np.ndarray
-            and y.dtype is _FLOAT64
-            and y.shape == (design.n,)
-            and y.flags.aligned
-        ):
+        if not is_plain_vector(y, design.n):
             y = as_response(y, design.n, several_targets)
         self.y: Floats = y
         self.weights = None if sample_weight is None else as_weights(sample_weight, design.n)
