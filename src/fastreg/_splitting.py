@@ -58,7 +58,7 @@ def train_test_split(
             raise ValueError("Every value of stratify is different. Group them into classes first.")
         train, rest = _draw(rows, classes, n_train, rng)
         test, _ = _draw(rest, classes, n_test, rng)
-    return [_take(array, part) for array in arrays for part in (train, test)]
+    return [take_rows(array, part) for array in arrays for part in (train, test)]
 
 
 def _lengths(array: Any) -> list[int]:
@@ -113,11 +113,12 @@ def _draw(
     return rows[chosen], rows[~chosen]
 
 
-def _take(array: Any, rows: NDArray[np.intp]) -> Any:
+def take_rows(array: Any, rows: NDArray[np.intp]) -> Any:
+    """Return the given rows of an array, list or table, in the same kind of container."""
     if is_sparse(array):
         return array.tocsr()[rows]
     if isinstance(array, Mapping):
-        return {name: _take(column, rows) for name, column in array.items()}
+        return {name: take_rows(column, rows) for name, column in array.items()}
     if isinstance(array, list | tuple | range):
         return [array[row] for row in rows.tolist()]
     if hasattr(array, "take") and not isinstance(array, np.ndarray):

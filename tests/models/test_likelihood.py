@@ -171,6 +171,7 @@ def test_no_maximum_is_not_convergence(nll):
         fit = mle(nll, START)
     assert not fit.converged
     assert np.isnan(fit.se).all()
+    assert -fit.loglik < nll(**START)
 
 
 def test_a_kink_has_no_standard_error():

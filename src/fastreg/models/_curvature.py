@@ -161,8 +161,9 @@ def measure(
     weakest = np.abs(curvature).argmin()
     if settled and smooth and 0 < curvature[weakest] < 0.3:
         halved = _extrapolated(f, x, value, steps[:, weakest] / 2) * 4 / rise
-        if not 0.7 < halved / curvature[weakest] < 1.4:  # higher powers, on a curved ridge
-            curvature[weakest] = 0
+        # Halving also exposes the sixth power, which is all the curvature of a curved ridge.
+        agree = 0.7 < halved / curvature[weakest] < 1.4
+        curvature[weakest] = (16 * halved - curvature[weakest]) / 15 if agree else 0
     return Quadratic(steps, rise, gradient, curvature, noise, bend, settled, smooth)
 
 
@@ -198,7 +199,8 @@ def _noise(f: Function, x: Vector, value: float, step: Vector) -> float:
         if noise < 1e4 * floor or not 0 < (finer := roughness(fraction)) <= noise / 20:
             break
         noise = finer
-    return max(floor, noise) if math.isfinite(noise) else floor
+    # Roughness beyond that of single precision, or of a usable likelihood, is a cliff nearby.
+    return max(floor, noise) if noise < max(0.2, 1e-6 * abs(value)) else floor
 
 
 def _step_limits(x: Vector, steps: Vector) -> Vector:

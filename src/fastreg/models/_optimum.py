@@ -105,7 +105,8 @@ def _flat_parameters(shape: Quadratic, x: Vector) -> NDArray[np.bool_]:
     steps = np.abs(shape.steps[:, shape.flat])
     moves = steps / steps_alone(shape.steps)[:, None]
     felt = steps > 1e-12 * np.abs(x)[:, None]  # against a wall, the step shrinks to nothing
-    return np.any(felt & (moves > 1e-3 * moves.max(axis=0)), axis=1)
+    uncurved = ~shape.steps[:, ~shape.flat].any(axis=1) & shape.smooth
+    return uncurved | np.any(felt & (moves > 1e-3 * moves.max(axis=0)), axis=1)
 
 
 class Profile:

@@ -36,7 +36,7 @@ def minimize(f: Function, start: Vector) -> Minimum:
     valley that leads to infinity. Other paths are then tried, and the lowest is followed on.
     """
     f = tally = Lowest(f, start)
-    result = descend(f, start)
+    result = descend(f, _mend_worst(f, start))
     rng = np.random.default_rng(0)
     for attempt in range(_MAX_RETRIES):
         if result.converged or has_diverged(result.x, result.value):
@@ -44,10 +44,10 @@ def minimize(f: Function, start: Vector) -> Minimum:
         if tally.calls > _CALLS_FOR_RETRIES:
             break
         origin = result.x if attempt % 3 == 2 else start
-        if attempt:
+        if attempt > 1:
             origin = origin * np.exp(0.4 * rng.standard_normal(len(start)))
         if math.isfinite(f(origin)):
-            other = descend(f, origin if attempt % 4 else _sweep(f, origin))
+            other = descend(f, _sweep(f, origin) if attempt % 4 == 1 else origin)
             tie = max(_NEGLIGIBLE_GAIN, 10 * result.shape.noise)
             if other.value < result.value + (tie if other.converged else -tie):
                 result = other
@@ -166,20 +166,43 @@ def _simplex(best: Lowest, shape: Quadratic) -> None:
     )
 
 
-def _sweep(f: Function, x: Vector) -> Vector:
-    """Descend along each axis in turn, the most promising first.
+def _mend_worst(f: Function, x: Vector) -> Vector:
+    """Move the one parameter that gains most by itself.
 
-    A step in all parameters at once can gain so much from one, such as a scale that started far
-    too large, that it ruins the others unnoticed.
+    A step in all at once can gain so much from one, such as a scale that started far off, that it
+    throws the others into another basin unnoticed.
     """
     best = Lowest(f, x)
-    shape = measure(f, x, best.value, axis_frame(x), EPS * abs(best.value), cross=False)
-    lengths = -shape.gradient / shape.stiffness
-    for j in np.argsort(lengths * shape.gradient):
-        origin, level, step = best.x, best.value, lengths[j] * shape.steps[:, j]
-        growing = best(origin + step) < level
-        for _ in range(30 if growing else 6):
-            level, step = best.value, step * (2 if growing else 1 / 4)
-            if (best(origin + step) < level) != growing:
-                break
+    value = best.value
+    for step in _axis_newton_steps(f, x, value):
+        _line_search(best, x, value, step)
     return best.x
+
+
+def _sweep(f: Function, x: Vector) -> Vector:
+    """Descend along each axis in turn, the most promising first."""
+    best = Lowest(f, x)
+    for step in _axis_newton_steps(f, x, best.value):
+        _line_search(best, best.x, best.value, step)
+    return best.x
+
+
+def _axis_newton_steps(f: Function, x: Vector, value: float) -> Vector:
+    """Return as rows the Newton step of each parameter alone, the most promising first."""
+    shape = measure(f, x, value, axis_frame(x), EPS * abs(value), cross=False)
+    lengths = -shape.gradient / shape.stiffness
+    return (shape.steps * lengths).T[np.argsort(lengths * shape.gradient)]
+
+
+def _line_search(best: Lowest, x: Vector, value: float, step: Vector) -> None:
+    """Shorten `step` until it descends from `x`, or else lengthen it for as long as it does."""
+    trial = best(x + step)
+    if trial < value:
+        for doublings in range(1, 31):
+            value, trial = trial, best(x + 2**doublings * step)
+            if trial >= value:
+                break
+    else:
+        for halvings in range(1, 11):
+            if best(x + step / 2**halvings) < value:
+                break
