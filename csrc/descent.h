@@ -1,0 +1,34 @@
+/* Inner loops of coordinate descent, on vectors of any length unless stated. */
+#ifndef FR_DESCENT_H
+#define FR_DESCENT_H
+
+#include <stdint.h>
+
+#include "dispatch.h"
+
+#define FR_SKETCH_PADDING 16
+
+/* y += alpha·w·x */
+FR_DECLARE(void, fr_weighted_axpy,
+           (ptrdiff_t n, double alpha, const double *w, const double *x, double *y));
+#define fr_weighted_axpy(...) FR_CHOSEN(fr_weighted_axpy)(__VA_ARGS__)
+
+/* (x, y) = (c·x + s·y, c·y - s·x) */
+FR_DECLARE(void, fr_rotate, (ptrdiff_t n, double c, double s, double *x, double *y));
+#define fr_rotate(...) FR_CHOSEN(fr_rotate)(__VA_ARGS__)
+
+/* Returns Σw(x - mean)², where *mean = Σwx / weight. w is NULL for ones. */
+FR_DECLARE(double, fr_centred_squares,
+           (ptrdiff_t n, const double *x, const double *w, double weight, double *mean));
+#define fr_centred_squares(...) FR_CHOSEN(fr_centred_squares)(__VA_ARGS__)
+
+/* Round 2·words finite values to 16-bit multiples of a step, which is returned. Word i holds x[i]
+ * in its low half and x[words + i] in its high half. `words` is a multiple of FR_SKETCH_PADDING. */
+FR_DECLARE(double, fr_sketch, (ptrdiff_t words, const double *x, int32_t *sketch));
+#define fr_sketch(...) FR_CHOSEN(fr_sketch)(__VA_ARGS__)
+
+/* The product of those integers with v. Its rounding error is below 0.2·Σ|v|. */
+FR_DECLARE(double, fr_sketch_dot, (ptrdiff_t words, const int32_t *sketch, const float *v));
+#define fr_sketch_dot(...) FR_CHOSEN(fr_sketch_dot)(__VA_ARGS__)
+
+#endif
