@@ -1,0 +1,46 @@
+/* Inner loops of the robust fits. */
+#include "robust.h"
+
+#include "elementary.h"
+
+INLINE double mark_inliers(ptrdiff_t rows, ptrdiff_t targets, ptrdiff_t ld, const double *y,
+                           const double *products, const double *intercept, int squared,
+                           double threshold, double *inlier) {
+    vec count = {0};
+    for (ptrdiff_t i = 0; i < rows; i += LANES) {
+        vec loss = {0};
+        for (ptrdiff_t t = 0; t < targets; t++) {
+            vec residual = load(y + t * ld + i) - (load(products + t * ld + i) + intercept[t]);
+            loss += squared ? residual * residual : vector_abs(residual);
+        }
+        vec mark = choose(loss <= threshold, splat(1), splat(0));
+        store(inlier + i, mark);
+        count += mark;
+    }
+    return total(count);
+}
+
+double FR_BUILD(fr_mark_inliers)(ptrdiff_t rows, ptrdiff_t targets, ptrdiff_t ld, const double *y,
+                                 const double *products, const double *intercept, int squared,
+                                 double threshold, double *inlier) {
+    if (targets == 1 && !squared)
+        return mark_inliers(rows, 1, ld, y, products, intercept, 0, threshold, inlier);
+    return mark_inliers(rows, targets, ld, y, products, intercept, squared, threshold, inlier);
+}
+
+void FR_BUILD(fr_inlier_sums)(ptrdiff_t rows, const double *inlier, const double *y,
+                              const double *products, double intercept, double centre,
+                              double *sums) {
+    vec errors = {0}, values = {0}, squares = {0}, zero = {0};
+    for (ptrdiff_t i = 0; i < rows; i += LANES) {
+        ivec counts = load(inlier + i) > 0;
+        vec residual = choose(counts, load(y + i) - (load(products + i) + intercept), zero);
+        vec value = choose(counts, load(y + i) - centre, zero);
+        errors = multiply_add(residual, residual, errors);
+        values += value;
+        squares = multiply_add(value, value, squares);
+    }
+    sums[0] += total(errors);
+    sums[1] += total(values);
+    sums[2] += total(squares);
+}

@@ -1,0 +1,21 @@
+/* Inner loops of the robust fits, on padded vectors as in block.h. */
+#ifndef FR_ROBUST_H
+#define FR_ROBUST_H
+
+#include "dispatch.h"
+
+/* inlier[i] = 1 if the absolute or squared residuals y - (products + intercept), added over the
+ * targets, are at most the threshold, and otherwise 0. Returns the number of ones. */
+FR_DECLARE(double, fr_mark_inliers,
+           (ptrdiff_t rows, ptrdiff_t targets, ptrdiff_t ld, const double *y,
+            const double *products, const double *intercept, int squared, double threshold,
+            double *inlier));
+#define fr_mark_inliers(...) FR_CHOSEN(fr_mark_inliers)(__VA_ARGS__)
+
+/* sums += Σ residual², Σ(y - centre) and Σ(y - centre)² over the inliers, for one target. */
+FR_DECLARE(void, fr_inlier_sums,
+           (ptrdiff_t rows, const double *inlier, const double *y, const double *products,
+            double intercept, double centre, double *sums));
+#define fr_inlier_sums(...) FR_CHOSEN(fr_inlier_sums)(__VA_ARGS__)
+
+#endif

@@ -1,0 +1,14 @@
+from fastreg._kernels.design import Design
+from fastreg._types import Floats, Mask
+
+def count_inliers(
+    design: Design,
+    y: Floats,
+    centre: Floats,
+    coef: Floats,
+    intercept: Floats,
+    squared: bool,
+    threshold: float,
+    at_least: int,
+    mask: Mask | None = None,
+) -> tuple[list[tuple[int, float]], bool]: ...
