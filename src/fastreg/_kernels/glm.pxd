@@ -1,0 +1,28 @@
+# Fit a generalised linear model. Large ones call BLAS, and run under threads.serial_blas.
+from fastreg._kernels.glm_objective cimport GlmPenalty
+from fastreg._kernels.glm_passes cimport Glm
+from fastreg._kernels.newton cimport Search
+from fastreg._kernels.threads cimport Status
+
+
+cdef struct GlmFit:
+    GlmPenalty penalty
+    Search search  # from new_search; holds the outcome afterwards
+    bint warm  # whether x holds a start. One worse than the intercept alone is dropped.
+    bint watch  # whether to stop at signs of an infinite optimum, with the outcome DIVERGING
+    double least_pivot  # NOT_POSITIVE_DEFINITE if the first Hessian has a smaller relative pivot
+    # Unless NULL, these receive what glm_objective.covariance_root gives, for the unshifted X:
+    double* eta
+    double* covariance_root
+    double loss  # the result: half the deviance
+
+
+# Whether it pays to form the Hessian. An L1 fit for which it does not belongs to glm_descent.
+cdef bint prefers_hessian(const Glm* model) noexcept nogil
+
+# The intercepts that fit the mean response, roughly if there is an offset. Returns Σw.
+cdef double null_intercepts(const Glm* model, double* intercepts) noexcept nogil
+
+# x has k intercepts and then k x p coefficients. The model's shift is ignored. The response must
+# be in the family's range. NaN or infinity in X gives NOT_FINITE or the outcome BAD_START.
+cdef Status solve_glm(Glm model, GlmFit* fit, double* x) noexcept nogil
