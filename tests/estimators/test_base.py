@@ -62,7 +62,7 @@ def test_a_pickle_names_only_the_public_class():
     fit = LinearRegression().fit(X, y)
     saved = pickle.dumps(fit)
     assert b"fastreg." not in saved
-    assert len(saved) < 1000
+    assert len(saved) < X.nbytes / 2
     assert_array_equal(pickle.loads(saved).predict(X), fit.predict(X))
 
 

@@ -3,7 +3,7 @@ from libc.math cimport sqrt
 
 from fastreg._kernels.blas cimport gemm, syrk, trsm
 from fastreg._kernels.double_double cimport (
-    Pair, accumulate, accumulate_product, exact_sum, quotient, square_root,
+    Pair, accumulate_pairs, exact_sum, quotient, square_root,
 )
 from fastreg._kernels.simd cimport fr_axpy, fr_dot, fr_precise_dot
 from fastreg._kernels.threads cimport (
@@ -208,5 +208,4 @@ cdef void precise_back_solve(Py_ssize_t size, const double* hi, const double* lo
             x = quotient(exact_sum(b_hi[j], b_lo[j]), Pair(hi[j * ld + j], lo[j * ld + j]))
         b_hi[j], b_lo[j] = x.hi, x.lo
         for i in range(j):
-            accumulate_product(b_hi + i, b_lo + i, -x.hi, hi[j * ld + i])
-            accumulate(b_hi + i, b_lo + i, 0, -x.hi * lo[j * ld + i] - x.lo * hi[j * ld + i])
+            accumulate_pairs(b_hi + i, b_lo + i, x, Pair(-hi[j * ld + i], -lo[j * ld + i]))

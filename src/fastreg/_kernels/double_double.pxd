@@ -26,6 +26,11 @@ cdef inline void accumulate_product(double* hi, double* lo, double a, double b) 
     accumulate(hi, lo, product, fma(a, b, -product))
 
 
+cdef inline void accumulate_pairs(double* hi, double* lo, Pair a, Pair b) noexcept nogil:
+    accumulate_product(hi, lo, a.hi, b.hi)
+    lo[0] += a.hi * b.lo + a.lo * b.hi
+
+
 cdef inline Pair quotient(Pair a, Pair b) noexcept nogil:
     cdef double q = a.hi / b.hi
     return exact_sum(q, (fma(-q, b.hi, a.hi) + a.lo - q * b.lo) / b.hi)

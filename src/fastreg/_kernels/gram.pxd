@@ -35,7 +35,7 @@ cdef Status regression_gram(const Regression* data, const double* shift, double*
                             double* rounding) noexcept nogil
 
 # The same in double-double, with the columns of X and Y multiplied by `unit` after the shift and
-# the weights by `weight_unit`. The units are powers of two.
+# the roots of the weights by `root_unit`. The units are powers of two.
 cdef Status precise_regression_gram(const Regression* data, const double* shift,
-                                    const double* unit, double weight_unit, double* hi,
+                                    const double* unit, double root_unit, double* hi,
                                     double* lo) noexcept nogil

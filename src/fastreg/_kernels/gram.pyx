@@ -123,7 +123,7 @@ cdef struct RegressionJob:
     const Regression* data
     const double* shift
     const double* unit
-    double weight_unit
+    double root_unit
 
 
 cdef inline Py_ssize_t count_extra(const Regression* data) noexcept nogil:
@@ -202,7 +202,7 @@ cdef Status add_precise_block(void* job, Block* block, double* sums) noexcept no
     cdef double* lo = sums + gram_size(data.X, extra)
     cdef double* root_weights = load_extra(regression, block)
     if root_weights:
-        multiply(root_weights, block.rows, sqrt(regression.weight_unit))
+        multiply(root_weights, block.rows, regression.root_unit)
         fr_scale_rows(block.columns, block.ld, block.rows, width, root_weights)
     for c in range(data.X.n_dense):
         multiply(block.columns + c * block.ld, block.rows, regression.unit[block.dense_columns[c]])
@@ -217,11 +217,11 @@ cdef Status add_precise_block(void* job, Block* block, double* sums) noexcept no
 
 
 cdef Status precise_regression_gram(const Regression* data, const double* shift,
-                                    const double* unit, double weight_unit, double* hi,
+                                    const double* unit, double root_unit, double* hi,
                                     double* lo) noexcept nogil:
     cdef const Matrix* X = data.X
     cdef Py_ssize_t extra = count_extra(data), size = gram_size(X, extra)
-    cdef RegressionJob job = RegressionJob(data, shift, unit, weight_unit)
+    cdef RegressionJob job = RegressionJob(data, shift, unit, root_unit)
     cdef Pass plan = Pass(X, shift, extra + 1, X.p, 2 * size, ADD_PAIRS, 5 * gram_cost(X, extra))
     cdef double* sums = <double*> malloc((plan.n_sums + 1) * sizeof(double))
     if sums == NULL:

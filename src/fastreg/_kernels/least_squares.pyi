@@ -16,3 +16,6 @@ def least_squares(
     want_factor: bool = False,
     accurate_factor: bool = False,
 ) -> tuple[_Floats, Any, list[tuple[NDArray[np.intp], _Floats, float]], Any]: ...
+def solve_totals(
+    memory: _Floats, fit_intercept: bool, p: int, k: int, penalty: _Floats | None
+) -> tuple[_Floats, Any, list[tuple[NDArray[np.intp], _Floats, float]], Any]: ...

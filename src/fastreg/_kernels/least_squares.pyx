@@ -20,11 +20,13 @@ from fastreg._kernels.design cimport Design, Matrix, Panel, dense_matrix, double
 from fastreg._kernels.double_double cimport Pair, accumulate, accumulate_product, exact_sum
 from fastreg._kernels.gram cimport Regression
 from fastreg._kernels.normal_equations cimport (
-    close_system, factor_precisely, factor_quickly, is_dependent, null_vector, open_system,
+    close_system, factor_precisely, factor_quickly, factor_totals, is_dependent, null_vector,
+    open_system, open_system_for,
 )
 from fastreg._kernels.residuals cimport Residuals, residual_sums
 from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY, check
+from fastreg._kernels.totals cimport Totals, view_totals
 
 cnp.import_array()
 
@@ -92,6 +94,8 @@ cdef void find_step(System* system, const double* hi, const double* lo, const do
         if system.penalty:
             accumulate_product(&gradient.hi, &gradient.lo, -system.penalty[j], coef[j])
         step[lead + j] = gradient.hi + gradient.lo
+        if coef[j] == 0 and system.R[(lead + j) * (system.ld + 1)] > 1 - 4 * DBL_EPSILON:
+            step[lead + j] = 0  # a penalised constant, whose gradient is only rounding
     for j in range(system.size):
         step[j] = step[j] / system.norm[j] if system.norm[j] else 0
     forward_solve(system.size, system.R, system.ld, step)
@@ -221,7 +225,7 @@ cdef Status solve_least_squares(System* system, bint accurate_factor, double* co
 
 
 cdef list null_vectors(System* system):
-    cdef Py_ssize_t j, p = system.data.X.p
+    cdef Py_ssize_t j, p = system.size - system.lead
     cdef double* v
     found = []
     for j in range(p):
@@ -244,7 +248,7 @@ cdef tuple copy_factor(System* system):
         for i in range(min(j + 1, size)):
             R[j * size + i] = system.R[j * ld + i] * system.norm[j]
     memcpy(doubles(shift), system.shift, shape[2] * sizeof(double))
-    return factor, shift
+    return factor, shift, system.contraction
 
 
 def least_squares(Design design, cnp.ndarray y, weights, penalty, bint fit_intercept,
@@ -252,7 +256,8 @@ def least_squares(Design design, cnp.ndarray y, weights, penalty, bint fit_inter
     """(coef, intercept, null vectors, factor) for one- or two-dimensional y.
 
     Each dependent column has coefficient zero and a null vector (columns, values, intercept),
-    whose last column is that one. The factor, on request, is ([R QᵀY], the shifts of X and Y).
+    whose last column is that one. The factor, on request, is ([R QᵀY], the shifts of X and Y,
+    the relative error of a solve with R).
     """
     cdef Panel targets = panel_of(y, 0)
     cdef Matrix Y = dense_matrix(&targets, design.n)
@@ -281,5 +286,22 @@ def least_squares(Design design, cnp.ndarray y, weights, penalty, bint fit_inter
             null_vectors(&system),
             copy_factor(&system) if want_factor else None,
         )
+    finally:
+        close_system(&system)
+
+
+def solve_totals(memory, bint fit_intercept, Py_ssize_t p, Py_ssize_t k, penalty):
+    """As `least_squares` with k targets and the factor, from totals, which it overwrites."""
+    cdef Totals totals = view_totals(doubles(memory), fit_intercept, p, fit_intercept + p + k)
+    coef, intercepts = np.empty((k, p)), np.empty(k)
+    cdef double* slopes = doubles(coef)
+    cdef double* intercept = doubles(intercepts)
+    cdef System system
+    check(open_system_for(&system, &totals, doubles(penalty)))
+    try:
+        with nogil:
+            status = factor_totals(&system, &totals, slopes, intercept)
+        check(status)
+        return coef, intercepts, null_vectors(&system), copy_factor(&system)
     finally:
         close_system(&system)

@@ -5,7 +5,7 @@ data explains: with x_j ≈ Σ c_k·x_k, the rounding of x_j plus Σ |c_k|·(the
 The rule does not depend on units, and on offsets only as far as they cost the data digits.
 """
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport INFINITY, fabs, frexp, ldexp, sqrt
+from libc.math cimport INFINITY, fabs, ldexp, sqrt
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -13,18 +13,17 @@ from fastreg._kernels.cholesky cimport (
     back_solve, cholesky, forward_solve, inverse_norm, precise_back_solve, precise_cholesky,
     precise_forward_solve,
 )
-from fastreg._kernels.columns cimport column_ranges
 from fastreg._kernels.design cimport FLOAT32, Matrix
-from fastreg._kernels.double_double cimport Pair, accumulate, accumulate_product, exact_sum
-from fastreg._kernels.gram cimport precise_regression_gram, regression_gram
+from fastreg._kernels.double_double cimport Pair, accumulate, accumulate_pairs
+from fastreg._kernels.gram cimport regression_gram
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY
+from fastreg._kernels.totals cimport penalise, sum_totals, totals_size, view_totals
 
 cdef double VALUE_ROUNDING = 2 * DBL_EPSILON  # relative to the values, offset included
 cdef double SPREAD_ROUNDING = 64 * DBL_EPSILON  # relative to their spread; covers 15-digit text
 cdef double NEARLY_DEPENDENT = 1e-3  # relative residual
-cdef double PRECISE_ROUNDING = 1e-30
 cdef double SAFE_SQUARES = 1e200  # sums of squares beyond this or its inverse need rescaling
 
 
@@ -32,7 +31,17 @@ cdef Status open_system(System* system, const Regression* data,
                         const double* penalty) noexcept nogil:
     system.data, system.penalty, system.lead = data, penalty, data.fit_intercept
     system.size = system.lead + data.X.p
-    cdef Py_ssize_t ld = system.size + data.Y.p
+    return allocate(system, system.size + data.Y.p)
+
+
+cdef Status open_system_for(System* system, const Totals* totals,
+                            const double* penalty) noexcept nogil:
+    system.data, system.penalty, system.lead = NULL, penalty, totals.lead
+    system.size = totals.lead + totals.p
+    return allocate(system, totals.ld)
+
+
+cdef Status allocate(System* system, Py_ssize_t ld) noexcept nogil:
     system.ld = ld
     system.R = <double*> malloc((ld * (ld + 6) + 1) * sizeof(double))
     if system.R == NULL:
@@ -51,25 +60,25 @@ cdef void close_system(System* system) noexcept nogil:
     system.R = NULL
 
 
-cdef void measure_columns(System* system, const double* unit) noexcept nogil:
-    """Set the norms and the rounding of the columns from the Gram matrix in R."""
+cdef inline void measure(System* system, Py_ssize_t j, double square, double shift,
+                         bint is_float32) noexcept nogil:
+    """Set column j's norm and rounding. `shift` is in the column's unit."""
+    cdef double norm = sqrt(square)
+    system.norm[j] = norm
+    cdef double magnitude = norm + fabs(shift) * system.norm[0] if norm else 0
+    system.rounding[j] = SPREAD_ROUNDING * norm + VALUE_ROUNDING * magnitude
+    system.float32_rounding[j] = FLT_EPSILON * magnitude if is_float32 else 0
+
+
+cdef void measure_columns(System* system) noexcept nogil:
     cdef const Matrix* X = system.data.X
-    cdef Py_ssize_t j, k, at
-    cdef double magnitude
+    cdef Py_ssize_t j, k, lead = system.lead, step = system.ld + 1
     for j in range(system.ld):
-        system.norm[j] = sqrt(system.R[j * (system.ld + 1)])
-        system.rounding[j] = SPREAD_ROUNDING * system.norm[j]
-        system.float32_rounding[j] = 0
+        measure(system, j, system.R[j * step], system.shift[j - lead] if j >= lead else 0, False)
     for k in range(X.n_panels):
-        for j in range(X.panels[k].first, X.panels[k].first + X.panels[k].width):
-            at = system.lead + j
-            magnitude = system.norm[at]
-            if system.lead:
-                magnitude += fabs(system.shift[j]) * (unit[j] if unit else 1) * system.norm[0]
-            system.rounding[at] += VALUE_ROUNDING * magnitude
-            if X.panels[k].kind == FLOAT32:
-                system.float32_rounding[at] = FLT_EPSILON * magnitude
-    system.coarsest_rounding = 0
+        if X.panels[k].kind == FLOAT32:
+            for j in range(X.panels[k].first, X.panels[k].first + X.panels[k].width):
+                measure(system, lead + j, system.R[(lead + j) * step], system.shift[j], True)
 
 
 cdef bint within_rounding(void* context, const double* R, Py_ssize_t ld, Py_ssize_t j,
@@ -135,7 +144,8 @@ cdef Status factor_quickly(System* system) noexcept nogil:
         square = system.R[j * (ld + 1)]
         if not (square == 0 or 1 / SAFE_SQUARES < square < SAFE_SQUARES):
             return OK
-    measure_columns(system, NULL)
+    measure_columns(system)
+    system.coarsest_rounding = 0
     status = cholesky(system.size, system.R, ld, within_rounding, system)
     if status == OK:
         for j in range(system.size, ld):
@@ -146,103 +156,62 @@ cdef Status factor_quickly(System* system) noexcept nogil:
     return status
 
 
-cdef inline double inverse_power_of_two(double magnitude) noexcept nogil:
-    cdef int exponent
-    frexp(magnitude, &exponent)
-    return ldexp(1, -max(exponent, -1000))
-
-
-cdef Status choose_shifts_and_units(System* system, const Matrix* X, const double* penalty,
-                                    double weight_unit, double* shift,
-                                    double* unit) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef double high, low, extent
-    cdef double* ranges = <double*> malloc((2 * X.p + 1) * sizeof(double))
-    if ranges == NULL:
-        return OUT_OF_MEMORY
-    cdef Status status = column_ranges(X, system.data.weights, ranges)
-    for j in range(X.p if status == OK else 0):
-        # Differences are exact between numbers within a factor of two. A column with a wider
-        # range has no offset to speak of.
-        high, low = ranges[j], ranges[X.p + j]
-        if system.lead and (0 < high / 2 <= low or high <= low / 2 < 0):
-            shift[j] = shift[j] if low <= shift[j] <= high else low
-        else:
-            shift[j] = 0
-        extent = max(high - shift[j], shift[j] - low)
-        if penalty:
-            extent = max(extent, sqrt(penalty[j]) * sqrt(weight_unit))
-        unit[j] = inverse_power_of_two(extent)
-    free(ranges)
-    return status
-
-
-cdef double weight_unit_of(const Regression* data) noexcept nogil:
-    cdef double heaviest = 0
-    cdef Py_ssize_t i
-    if data.weights == NULL:
-        return 1
-    for i in range(data.X.n):
-        heaviest = max(heaviest, data.weights[i])
-    return inverse_power_of_two(sqrt(max(heaviest, 1e-300))) ** 2
-
-
-cdef void solve_precisely(System* system, double* lo, const double* unit, Py_ssize_t target,
-                          double* coef, double* intercept) noexcept nogil:
-    cdef Py_ssize_t j, p = system.data.X.p, column = (system.size + target) * system.ld
+cdef double solve_precisely(System* system, Totals* totals, Py_ssize_t column,
+                            double* coef) noexcept nogil:
+    """Solve for the target in this column, and return the intercept."""
+    cdef Py_ssize_t j, ld = system.ld
     cdef double* b_hi = system.scratch
-    cdef double* b_lo = lo + column
-    cdef double ratio
-    precise_forward_solve(0, system.size, system.R, lo, system.ld, system.R + column, b_lo)
-    memcpy(b_hi, system.R + column, system.size * sizeof(double))
-    precise_back_solve(system.size, system.R, lo, system.ld, b_hi, b_lo)
-    cdef Pair start = Pair(system.shift[p + target], 0)
-    if system.lead:
-        accumulate(&start.hi, &start.lo, b_hi[0] / unit[p + target], b_lo[0] / unit[p + target])
-    for j in range(p):
-        ratio = unit[j] / unit[p + target]
-        coef[j] = b_hi[system.lead + j] * ratio
-        accumulate_product(&start.hi, &start.lo, -system.shift[j], coef[j])
-        start.lo -= system.shift[j] * (b_lo[system.lead + j] * ratio)
-    intercept[0] = start.hi + start.lo
+    cdef double* b_lo = totals.lo + column * ld
+    cdef int scale
+    precise_forward_solve(0, system.size, totals.hi, totals.lo, ld, totals.hi + column * ld, b_lo)
+    memcpy(b_hi, totals.hi + column * ld, system.size * sizeof(double))
+    precise_back_solve(system.size, totals.hi, totals.lo, ld, b_hi, b_lo)
+    cdef Pair b, intercept = Pair(totals.shift[column], 0)
+    for j in range(system.size):
+        scale = <int> (totals.exponent[j] - totals.exponent[column])
+        b = Pair(ldexp(b_hi[j], scale), ldexp(b_lo[j], scale))
+        if j < system.lead:
+            accumulate(&intercept.hi, &intercept.lo, b.hi, b.lo)
+        else:
+            coef[j - system.lead] = b.hi
+            accumulate_pairs(&intercept.hi, &intercept.lo, b, Pair(-totals.shift[j], 0))
+    return intercept.hi + intercept.lo
+
+
+cdef Status factor_totals(System* system, Totals* totals, double* coef,
+                          double* intercept) noexcept nogil:
+    cdef Py_ssize_t j, ld = system.ld, size = system.size
+    if system.penalty:
+        penalise(totals, system.penalty)
+    for j in range(ld):
+        measure(system, j, totals.hi[j * (ld + 1)],
+                ldexp(totals.shift[j], <int> (totals.exponent[j] - totals.exponent[0])),
+                totals.is_float32[j] != 0)
+    system.gram_rounding, system.coarsest_rounding = totals.rounding[0], 0
+    cdef Status status = precise_cholesky(size, totals.hi, totals.lo, ld, within_rounding, system)
+    if status != OK:
+        return status
+    for j in range(ld - size):
+        intercept[j] = solve_precisely(system, totals, size + j, coef + j * totals.p)
+    memcpy(system.R, totals.hi, ld * ld * sizeof(double))
+    memcpy(system.shift, totals.shift + system.lead, (ld - system.lead) * sizeof(double))
+    normalise_factor(system)
+    for j in range(ld):
+        system.norm[j] = ldexp(system.norm[j], -<int> totals.exponent[j])
+    cdef double condition = size * inverse_norm(size, system.R, ld, system.scratch)
+    system.contraction = max(DBL_EPSILON * sqrt(condition), system.gram_rounding * condition)
+    return OK
 
 
 cdef Status factor_precisely(System* system, double* coef, double* intercept) noexcept nogil:
-    cdef const Regression* data = system.data
-    cdef Py_ssize_t j, at, p = data.X.p, ld = system.ld
-    cdef double* lo = <double*> malloc((ld * (ld + 1) + 1) * sizeof(double))
-    if lo == NULL:
+    cdef double* memory = <double*> malloc(totals_size(system.ld) * sizeof(double))
+    if memory == NULL:
         return OUT_OF_MEMORY
-    cdef double* unit = lo + ld * ld
-    cdef double weight_unit = weight_unit_of(data), root = sqrt(weight_unit)
-    cdef Pair entry
-    cdef Status status = choose_shifts_and_units(system, data.X, system.penalty, weight_unit,
-                                                 system.shift, unit)
+    cdef Totals totals = view_totals(memory, system.lead, system.data.X.p, system.ld)
+    cdef Status status = sum_totals(system.data, &totals)
     if status == OK:
-        status = choose_shifts_and_units(system, data.Y, NULL, 1, system.shift + p, unit + p)
-    if status == OK:
-        status = precise_regression_gram(data, system.shift, unit, weight_unit, system.R, lo)
-    if status == OK:
-        for j in range(p if system.penalty else 0):
-            at = (system.lead + j) * (ld + 1)
-            accumulate(system.R + at, lo + at,
-                       system.penalty[j] * unit[j] * weight_unit * unit[j], 0)
-        for at in range(ld * ld):
-            entry = exact_sum(system.R[at], lo[at])
-            system.R[at], lo[at] = entry.hi, entry.lo
-        system.gram_rounding = PRECISE_ROUNDING
-        measure_columns(system, unit)
-        status = precise_cholesky(system.size, system.R, lo, ld, within_rounding, system)
-    if status == OK:
-        for j in range(data.Y.p):
-            solve_precisely(system, lo, unit, j, coef + j * p, intercept + j)
-        normalise_factor(system)
-        for j in range(ld):
-            system.norm[j] /= root * (unit[j - system.lead] if j >= system.lead else 1)
-        system.contraction = DBL_EPSILON * sqrt(
-            system.size * inverse_norm(system.size, system.R, ld, system.scratch)
-        )
-    free(lo)
+        status = factor_totals(system, &totals, coef, intercept)
+    free(memory)
     return status
 
 
@@ -253,9 +222,9 @@ cdef double null_vector(System* system, Py_ssize_t j, double* v) noexcept nogil:
     back_solve(at, system.R, system.ld, c)
     # Parts that rounding explains are dropped: on a column in tiny units they would be huge.
     cdef double negligible = system.tolerance[at]
-    if system.gram_rounding > PRECISE_ROUNDING:
+    if system.gram_rounding >= DBL_EPSILON:
         negligible = max(negligible, system.contraction * sqrt(fr_dot(at, c, c)))
-    memset(v, 0, system.data.X.p * sizeof(double))
+    memset(v, 0, (system.size - lead) * sizeof(double))
     v[j] = 1
     for k in range(j):
         if fabs(c[lead + k]) > negligible:

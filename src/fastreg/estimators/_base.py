@@ -135,13 +135,16 @@ class Estimator(MetadataRequester):
         if type(X) is not np.ndarray or "feature_names_in_" in self.__dict__:
             check_columns(self, X)
         design = as_design(X)
+        self._check_width(design)
+        self._check_storage(design)
+        return design
+
+    def _check_width(self, design: Design) -> None:
         if design.p != self.__dict__.get("n_features_in_", design.p):
             raise ValueError(
                 f"X has {design.p} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. Pass the columns that it was fitted to."
             )
-        self._check_storage(design)
-        return design
 
 
 def warn_of_column_vector() -> None:
@@ -173,9 +176,12 @@ class LinearRegressor(Regressor):
     intercept_: Any
 
     def _store(self, data: Data, fit: LinearFit) -> Self:
-        self.coef_, self.intercept_ = fit.coef, fit.intercept
+        self._store_coefficients(fit)
         self._record_columns(data.design.p, data.labels)
         return self
+
+    def _store_coefficients(self, fit: LinearFit) -> None:
+        self.coef_, self.intercept_ = fit.coef, fit.intercept
 
     def predict(self, X: Any) -> Floats:
         """X·coef_ᵀ + intercept_, with a column per target if y had columns."""

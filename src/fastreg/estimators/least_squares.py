@@ -7,14 +7,16 @@ import numpy as np
 from fastreg._parameters import check_choice, check_flag, check_integer, check_number
 from fastreg._types import Floats
 from fastreg.estimators._base import LinearRegressor
-from fastreg.solvers._input import Data
-from fastreg.solvers._least_squares import fit_each_alpha, fit_ridge, penalty_factors
+from fastreg.estimators._streaming import StreamingRegressor
+from fastreg.solvers._least_squares import fit_each_alpha, fit_ridge, fit_totals, penalty_factors
 from fastreg.solvers._result import LinearFit
+from fastreg.solvers._tall import LeastSquaresFit
+from fastreg.solvers._totals import Totals
 
 _RIDGE_SOLVERS = ("auto", "cholesky", "lbfgs", "lsqr", "sag", "saga", "sparse_cg", "svd")
 
 
-class LinearRegression(LinearRegressor):
+class LinearRegression(StreamingRegressor):
     """Minimise Σ w·(y - intercept - X·coef)². Of several solutions, take the shortest coef.
 
     Parameters
@@ -51,16 +53,29 @@ class LinearRegression(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x p) and y (n values, or a column per target), with optional weights."""
-        check_flag("copy_X", self.copy_X)
-        check_number("tol", self.tol)
+        self._check_unused()
         data = self._training_data(X, y, sample_weight)
         fit = fit_ridge(data, 0.0, self.fit_intercept, None, self.positive, keep_root=True)
+        self._store_rank(fit, min(data.design.n, data.design.p))
+        self._rows = fit.rows
+        return self._store(data, fit)
+
+    def _fit_totals(self, totals: Totals, y_has_columns: bool) -> None:
+        self._check_unused()
+        fit = fit_totals(totals, 0.0, self.fit_intercept, None, self.positive)
+        self._store_rank(fit, min(totals.n, totals.p))
+        self._store_coefficients(fit if y_has_columns else fit.only_target())
+
+    def _check_unused(self) -> None:
+        check_flag("copy_X", self.copy_X)
+        check_number("tol", self.tol)
+
+    def _store_rank(self, fit: LeastSquaresFit, n_singular: int) -> None:
         for name in ("rank_", "aliased_", "_root", "_singular"):
             self.__dict__.pop(name, None)
         if fit.root is not None:
             self.rank_, self.aliased_, self._root = fit.rank, fit.aliased, fit.root
-            self._n_singular = min(data.design.n, data.design.p)
-        return self._store(data, fit)
+            self._n_singular = n_singular
 
     @property
     def singular_(self) -> Floats:
@@ -77,13 +92,13 @@ class LinearRegression(LinearRegressor):
 class RidgeRegressor(LinearRegressor):
     _several_targets = True
 
-    def _store(self, data: Data, fit: LinearFit) -> Self:
+    def _store_coefficients(self, fit: LinearFit) -> None:
         if fit.coef.shape[:-1] == (1,):  # as in scikit-learn's ridge estimators
             fit.coef = fit.coef[0]
-        return super()._store(data, fit)
+        super()._store_coefficients(fit)
 
 
-class Ridge(RidgeRegressor):
+class Ridge(RidgeRegressor, StreamingRegressor):
     """Minimise Σ w·(y - intercept - X·coef)² + alpha·Σ penalty_factor·coef².
 
     Parameters
@@ -131,14 +146,28 @@ class Ridge(RidgeRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x p) and y (n values, or a column per target), with optional weights."""
+        self._check_unused()
+        data = self._training_data(X, y, sample_weight)
+        factors = penalty_factors(data, self.standardize, self.penalty_factor)
+        fit = fit_each_alpha(data, self.alpha, self.fit_intercept, factors, self.positive, True)
+        self._store_method(fit, data.y.size // data.design.n)
+        self._rows = fit.rows
+        return self._store(data, fit)
+
+    def _fit_totals(self, totals: Totals, y_has_columns: bool) -> None:
+        self._check_unused()
+        factors = penalty_factors(totals, self.standardize, self.penalty_factor)
+        fit = fit_totals(totals, self.alpha, self.fit_intercept, factors, self.positive)
+        self._store_method(fit, totals.k)
+        self._store_coefficients(fit if y_has_columns else fit.only_target())
+
+    def _check_unused(self) -> None:
         check_flag("copy_X", self.copy_X)
         check_number("tol", self.tol)
         check_choice("solver", self.solver, _RIDGE_SOLVERS)
         if self.max_iter is not None:
             check_integer("max_iter", self.max_iter)
-        data = self._training_data(X, y, sample_weight)
-        factors = penalty_factors(data, self.standardize, self.penalty_factor)
-        fit = fit_each_alpha(data, self.alpha, self.fit_intercept, factors, self.positive)
-        self.n_iter_ = np.array([fit.n_iter] * (data.y.size // data.design.n))
+
+    def _store_method(self, fit: LinearFit, n_targets: int) -> None:
+        self.n_iter_ = np.array([fit.n_iter] * n_targets)
         self.solver_ = "cholesky" if fit.n_iter == 1 else "sparse_cg"
-        return self._store(data, fit)

@@ -1,6 +1,7 @@
 """The triangular factor of a tall least-squares problem, for inference and for many penalties."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,15 @@ class Factorization:
     projection: Floats
     shift: Floats
     y_shift: Floats
+
+    @classmethod
+    def of(cls, solution: Any) -> "Factorization":
+        """From what the kernel returns."""
+        coef, intercept, null_vectors, (factor, shift, _) = solution
+        aliased = [int(columns[-1]) for columns, _, _ in null_vectors]
+        R, projection = factor[:, : len(factor)], factor[:, len(factor) :]
+        p = coef.shape[-1]
+        return cls(coef, intercept, aliased, null_vectors, R, projection, shift[:p], shift[p:])
 
     def constant_columns(self) -> list[int]:
         """The aliased columns that depend on the intercept alone, or are zero."""
@@ -64,16 +74,10 @@ def require_gram_memory(p: int) -> None:
 
 def factorize(data: Data, fit_intercept: bool, penalty: Floats | None = None) -> Factorization:
     """Solve and factor, whatever the shape of X. A `penalty` is added to the diagonal of RᵀR."""
-    p = data.design.p
-    require_gram_memory(p)
+    require_gram_memory(data.design.p)
     try:
-        coef, intercept, null_vectors, (R, shift) = least_squares(
-            data.design, data.y, data.weights, penalty, fit_intercept, True, True
+        return Factorization.of(
+            least_squares(data.design, data.y, data.weights, penalty, fit_intercept, True, True)
         )
     except NotFiniteError:
         raise data.not_finite() from None
-    size = len(R)
-    aliased = [int(columns[-1]) for columns, _, _ in null_vectors]
-    return Factorization(
-        coef, intercept, aliased, null_vectors, R[:, :size], R[:, size:], shift[:p], shift[p:]
-    )

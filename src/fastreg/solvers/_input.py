@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from fastreg._kernels import products
+from fastreg._kernels.columns import moments
 from fastreg._kernels.design import Design, is_plain_vector, plain_design
+from fastreg._kernels.threads import NotFiniteError
 from fastreg._types import Floats
 from fastreg.solvers._conversion import (
     as_design,
@@ -49,6 +51,13 @@ class Data:
         other = copy(self)
         other.y = y
         return other
+
+    def variances(self) -> Floats:
+        """The weighted variances (divisor Σw) of the columns of X."""
+        try:
+            return moments(self.design, self.weights)[1]
+        except NotFiniteError:
+            raise self.not_finite() from None
 
     def require_finite(self) -> None:
         """Scan X and y, for methods whose sums would not show NaN or infinity."""

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._kernels.columns import moments
-from fastreg._kernels.threads import NotFiniteError
 from fastreg._parameters import check_flag, check_number, check_penalties
 from fastreg._types import Floats
 from fastreg.exceptions import ConvergenceWarning, warn
 from fastreg.solvers._input import Data
 from fastreg.solvers._tall import LeastSquaresFit, fit_tall, stack
+from fastreg.solvers._totals import Totals
 
 FEW_COLUMNS = 128  # the p x p system is the quickest, even with fewer rows
 SPARSE_DIRECT_SIZE = 2048  # sparse problems with more rows and columns iterate first
@@ -64,33 +63,53 @@ def ridge(
     return fit_each_alpha(data, alpha, fit_intercept, factors, positive)
 
 
-def penalty_factors(data: Data, standardize: bool, penalty_factor: Any) -> Floats | None:
+def penalty_factors(rows: Data | Totals, standardize: bool, penalty_factor: Any) -> Floats | None:
     """What multiplies alpha for each column; None for all ones."""
     factors = None
     if penalty_factor is not None:
-        factors = check_penalties("penalty_factor", penalty_factor, data.design.p)
+        p = rows.p if isinstance(rows, Totals) else rows.design.p
+        factors = check_penalties("penalty_factor", penalty_factor, p)
     if not check_flag("standardize", standardize):
         return factors
-    try:
-        variances = moments(data.design, data.weights)[1]
-    except NotFiniteError:
-        raise data.not_finite() from None
+    variances = rows.variances()
     return np.where(variances > 0, variances, 1) * (1 if factors is None else factors)
 
 
+def _alphas(alpha: Any, k: int) -> float | Floats:
+    """One alpha, or else different ones for the k targets."""
+    if type(alpha) is float or np.ndim(alpha) == 0:
+        return check_number("alpha", alpha[()] if isinstance(alpha, np.ndarray) else alpha)
+    alphas = check_penalties("alpha", alpha, None if len(alpha) == 1 else k, "target")
+    return float(alphas[0]) if (alphas == alphas[0]).all() else alphas
+
+
 def fit_each_alpha(
-    data: Data, alpha: Any, fit_intercept: bool, factors: Floats | None, positive: bool
+    data: Data,
+    alpha: Any,
+    fit_intercept: bool,
+    factors: Floats | None,
+    positive: bool,
+    keep_root: bool = False,
 ) -> LeastSquaresFit:
     """`fit_ridge` for an unchecked alpha: one number, or one for each target."""
-    if type(alpha) is float or np.ndim(alpha) == 0:
-        alpha = check_number("alpha", alpha[()] if isinstance(alpha, np.ndarray) else alpha)
-        return fit_ridge(data, alpha, fit_intercept, factors, positive)
-    targets = data.y.reshape(data.design.n, -1).T
-    alphas = check_penalties("alpha", alpha, None if len(alpha) == 1 else len(targets), "target")
-    if (alphas == alphas[0]).all():
-        return fit_ridge(data, alphas[0], fit_intercept, factors, positive)
-    pairs = zip(targets, alphas, strict=True)
+    alphas = _alphas(alpha, data.y.size // data.design.n)
+    if isinstance(alphas, float):
+        return fit_ridge(data, alphas, fit_intercept, factors, positive, keep_root)
+    pairs = zip(data.y.T, alphas, strict=True)
     return stack([fit_ridge(data.with_y(y), a, fit_intercept, factors, positive) for y, a in pairs])
+
+
+def fit_totals(
+    totals: Totals, alpha: Any, fit_intercept: bool, factors: Floats | None, positive: bool
+) -> LeastSquaresFit:
+    """`fit_each_alpha` from the totals of the rows. The fit has a row for each target."""
+    options = check_flag("fit_intercept", fit_intercept), factors, check_flag("positive", positive)
+    alphas = np.atleast_1d(_alphas(alpha, totals.k))
+    fit = totals.fit_ridge(alphas[0], *options)
+    for target in range(1, len(alphas)):
+        other = totals.fit_ridge(alphas[target], *options)
+        fit.coef[target], fit.intercept[target] = other.coef[target], other.intercept[target]
+    return fit
 
 
 def fit_ridge(
@@ -108,9 +127,7 @@ def fit_ridge(
         fit_intercept = check_flag("fit_intercept", fit_intercept)
     penalty = (np.full(p, alpha) if factors is None else alpha * factors) if alpha else None
     if positive is not False and check_flag("positive", positive):
-        from fastreg.solvers._positive import fit_positive
-
-        return fit_positive(data, penalty, fit_intercept)
+        return fit_tall(data, penalty, fit_intercept, keep_root, positive=True)
     if p <= FEW_COLUMNS and (p <= n or alpha):
         return fit_tall(data, penalty, fit_intercept, keep_root)
 

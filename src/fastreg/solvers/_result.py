@@ -25,6 +25,8 @@ class LinearFit:
 
     def for_targets(self, y: Floats) -> Self:
         """Drop the axis of targets, which the fit has, if y has none."""
-        if y.ndim == 1:
-            self.coef, self.intercept = self.coef[0], float(self.intercept[0])
+        return self if y.ndim == 2 else self.only_target()
+
+    def only_target(self) -> Self:
+        self.coef, self.intercept = self.coef[0], float(self.intercept[0])
         return self

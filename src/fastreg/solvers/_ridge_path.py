@@ -3,7 +3,6 @@
 import numpy as np
 
 from fastreg._kernels import products
-from fastreg._kernels.columns import moments
 from fastreg._types import Floats
 from fastreg.solvers._input import Data
 from fastreg.solvers._least_squares import SPARSE_DIRECT_SIZE, fit_ridge, penalty_factors
@@ -12,9 +11,8 @@ from fastreg.solvers._spectrum import Spectrum, decompose
 
 def default_alphas(data: Data, count: int, standardize: bool) -> Floats:
     """A falling grid, from where ridge leaves almost nothing to where it changes almost nothing."""
-    data.require_finite()
     total = data.design.n if data.weights is None else data.weights.sum()
-    variances = moments(data.design, data.weights)[1]
+    variances = data.variances()
     variances = np.ones(1) if standardize or not variances.any() else variances[variances > 0]
     return total * np.geomspace(1e3 * variances.max(), 1e-5 * variances.min(), count)
 
