@@ -7,7 +7,7 @@ BUILD_NEEDS := import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))
 
 .PHONY: demo test lint bench clean
 
-demo: $(VENV)/built $(VENV)/extra-all
+demo: $(VENV)/built $(VENV)/extra-formula $(VENV)/extra-plot
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/built $(VENV)/extra-test

@@ -90,7 +90,7 @@ def test_integer_weights_equal_repeated_rows(rng, n, p):
         assert_fit(weighted, (repeated.coef, repeated.intercept))
 
 
-@pytest.mark.parametrize(("n", "p"), [(200, 12), (15, 40)])
+@pytest.mark.parametrize(("n", "p"), [(200, 12), (15, 40), (30, 2500), (700, 600)])
 @pytest.mark.parametrize("alpha", [0.0, 2.0])
 def test_positive_meets_the_optimality_conditions(rng, n, p, alpha):
     X, y = problem(rng, n, p)

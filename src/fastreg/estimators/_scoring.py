@@ -1,10 +1,14 @@
 """The `scoring` argument of cross-validated estimators, which is scikit-learn's."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any
 
 from fastreg._parameters import ParameterError
-from fastreg._types import Floats, Indices
+from fastreg._splitting import take_rows
+from fastreg._types import Floats
+
+__all__ = ["make_scorer", "take_rows"]
 
 
 def make_scorer(scoring: Any) -> Callable[[Any, Any, Any, Floats | None], float]:
@@ -30,13 +34,4 @@ def make_scorer(scoring: Any) -> Callable[[Any, Any, Any, Floats | None], float]
 
 
 def _takes_weights(scorer: Any) -> bool:
-    from inspect import signature
-
     return "sample_weight" in signature(getattr(scorer, "_score_func", scorer)).parameters
-
-
-def take_rows(X: Any, rows: Indices) -> Any:
-    """Rows of X in the caller's own container, for a scorer to see."""
-    from fastreg._splitting import take_rows as take
-
-    return take(X, rows)

@@ -127,6 +127,8 @@ def fit_ridge(
         fit_intercept = check_flag("fit_intercept", fit_intercept)
     penalty = (np.full(p, alpha) if factors is None else alpha * factors) if alpha else None
     if positive is not False and check_flag("positive", positive):
+        if p > FEW_COLUMNS and (p > n or p > SPARSE_DIRECT_SIZE // 4):
+            return _descend_positive(data, alpha, fit_intercept, factors)
         return fit_tall(data, penalty, fit_intercept, keep_root, positive=True)
     if p <= FEW_COLUMNS and (p <= n or alpha):
         return fit_tall(data, penalty, fit_intercept, keep_root)
@@ -147,6 +149,18 @@ def fit_ridge(
 
     scale = np.sqrt(factors) if alpha and factors is not None else None
     return fit_wide(data, alpha, fit_intercept, scale, keep_root)
+
+
+def _descend_positive(
+    data: Data, alpha: float, fit_intercept: bool, factors: Floats | None
+) -> LeastSquaresFit:
+    from fastreg.solvers._elastic_net import fit_elastic_net
+    from fastreg.solvers._penalty import ColumnPenalties
+
+    weight = data.design.n if data.weights is None else data.weights.sum()
+    columns = ColumnPenalties(data.design.p, factors, False, True, None)
+    fit = fit_elastic_net(data, alpha / weight, 0.0, fit_intercept, columns)
+    return LeastSquaresFit(fit.coef, fit.intercept, fit.converged, int(np.max(fit.n_iter)))
 
 
 def _iterate(data: Data, penalty: Floats, fit_intercept: bool, size: int) -> LeastSquaresFit | None:
