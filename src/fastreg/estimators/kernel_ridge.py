@@ -92,8 +92,7 @@ class KernelRidge(Regressor):
         alphas = check_penalties("alpha", self.alpha)
         if len(alphas) > 1:
             check_penalties("alpha", alphas, Y.shape[1], "target")
-        if not np.isfinite(Y).all() or locate_not_finite(design, data.labels):
-            raise data.not_finite()
+        data.require_finite()
         # Sparse rows that are a tenth full are quicker to compare as dense ones.
         sparse = design.is_sparse and 10 * design.source.nnz < design.n * design.p
         rows = as_rows(design, sparse, copy=kernel.name != "precomputed")

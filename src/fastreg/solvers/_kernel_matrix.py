@@ -47,9 +47,7 @@ def empty_matrix(m: int, n: int) -> Floats:
     ld = -(-n // GROUP) * GROUP + 8
     memory = np.empty(m * ld + 8)
     start = -memory.ctypes.data % 64 // 8
-    out = memory[start : start + m * ld].reshape(m, ld)
-    out[:, n:] = 0
-    return out[:, :n]
+    return memory[start : start + m * ld].reshape(m, ld)[:, :n]
 
 
 def squared_norms(A: Any) -> Floats:

@@ -13,13 +13,14 @@ from scipy import linalg
 
 from fastreg._kernels import pairwise, products
 from fastreg._kernels.design import Design
+from fastreg._kernels.threads import serial_blas
 from fastreg._limits import require_memory
 from fastreg._types import Floats
 from fastreg.exceptions import warn
 from fastreg.solvers._conversion import as_design, is_sparse
 from fastreg.solvers._input import Data
 from fastreg.solvers._kernel_matrix import Kernel, as_rows, empty_matrix, fill_kernel, squared_norms
-from fastreg.solvers._least_squares import fit_tall
+from fastreg.solvers._least_squares import fit_ridge
 from fastreg.solvers._polynomial import Terms, expand
 
 _EPSILON = float(np.finfo(float).eps)
@@ -67,14 +68,16 @@ def _prefers_features(kernel: Kernel, width: int, X: Any, weights: Floats, alpha
         if kernel.name != "linear":
             diagonal = (kernel.gamma * diagonal + kernel.coef0) ** kernel.degree
         accurate = np.sum(weights * diagonal) < _WORST_CONDITION * alpha
-    return not accurate and width <= (max(n, _AFFORDABLE_FEATURES) if alpha else n)
+    if accurate or (alpha == 0 and width > n):  # the residuals would say too little of the dual
+        return False
+    return kernel.name == "linear" or width <= max(n, _AFFORDABLE_FEATURES)
 
 
 def _solve_with_features(
     features: Any, Y: Floats, weights: Floats | None, alpha: float
 ) -> tuple[Floats, Floats]:
     data = Data(features, Y, weights, several_targets=True)
-    coef = fit_tall(data, np.full(data.design.p, alpha) if alpha else None, False).coef
+    coef = fit_ridge(data, alpha, fit_intercept=False).coef
     w = 1.0 if weights is None else weights[:, None]
     if alpha:
         return w * (Y - products.predict(data.design, coef, 0.0)[0]) / alpha, coef
@@ -95,8 +98,10 @@ def _solve_with_matrix(kernel: Kernel, X: Any, Y: Floats, weights: Floats, alpha
         return diagonal
 
     dual = Y.T.copy()
-    if pairwise.solve(K, dual, 8 * np.sqrt(n) * _EPSILON * penalised_diagonal()):
-        return dual.T
+    floors = 8 * np.sqrt(n) * _EPSILON * penalised_diagonal()
+    with serial_blas(n > 128):
+        if pairwise.solve(K, dual, floors):
+            return dual.T
 
     # Singular or indefinite: the shortest solution of the weighted least-squares problem.
     require_memory(32.0 * n * n, what + ", which is singular,", "Raise alpha.")

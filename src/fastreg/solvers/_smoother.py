@@ -47,8 +47,7 @@ def checked_rows(data: Data) -> Rows:
         weights = weights / weights.max()
         counted = weights > 1e-60  # lighter ones would underflow in a Gaussian's tail
         if not counted.all():
-            if not (np.isfinite(X).all() and np.isfinite(y).all()):
-                raise data.not_finite()
+            data.require_finite()
             X, y, weights = X[counted], y[counted], weights[counted]
         spread = log(weights.sum() / weights.min())
     low, high, least, most = X.min(axis=0), X.max(axis=0), y.min(), y.max()
@@ -57,11 +56,31 @@ def checked_rows(data: Data) -> Rows:
     return Rows(X, y, weights, low, high, float(min(max(least, 0), most)), 32 + spread)
 
 
+def _sort(x: Floats) -> tuple[Indices, Floats]:
+    """(order, x[order]). Sorting keys that end in the row number is thrice as fast as argsort."""
+    if not 2_000 < len(x) < 2**26:
+        order = np.argsort(x)
+        return order, x.take(order)
+    mask = (1 << len(x).bit_length()) - 1
+    keys = (x - x.min()).view(np.intp)  # floats that are not negative order as their bits do
+    keys &= np.iinfo(np.intp).max - mask
+    keys |= np.arange(len(x))
+    keys.sort()
+    order = keys & mask
+    ordered = x.take(order)
+    if (ordered[1:] < ordered[:-1]).any():  # some values differ only in the bits given up
+        same = (keys[1:] ^ keys[:-1]) <= mask
+        tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
+        right = tied[np.argsort(ordered[tied])]
+        order[tied], ordered[tied] = order[right], ordered[right]
+    return order, ordered
+
+
 def sort_rows(X: Floats) -> tuple[Indices, Floats, Indices | None]:
     """An order, the distinct rows in it, and where each one's copies start, if any has copies."""
-    order = np.argsort(X[:, 0])
-    ordered = X.take(order, axis=0)
-    differs = ordered[1:, 0] != ordered[:-1, 0]
+    order, first = _sort(X[:, 0])
+    ordered = first[:, None] if X.shape[1] == 1 else X.take(order, axis=0)
+    differs = first[1:] != first[:-1]
     if X.shape[1] > 1 and not differs.all():
         order = np.lexsort(X.T)
         ordered = X.take(order, axis=0)
@@ -97,11 +116,11 @@ class Line(NamedTuple):
         model = self.x, self.w, self.wy, self.tree, KERNELS.index(kernel), degree, h, cutoff
         if T is None:
             return line_smoother.smooth(*model, None)
-        targets = T[:, 0] - self.origin
+        targets = T[:, 0].clip(-1e300, 1e300) - self.origin
         if len(T) == 1 or (targets[1:] >= targets[:-1]).all():
             return line_smoother.smooth(*model, targets)
-        order = np.argsort(targets)
-        targets[order], _ = line_smoother.smooth(*model, targets.take(order))
+        order, ordered = _sort(targets)
+        targets[order], _ = line_smoother.smooth(*model, ordered)
         return targets, None
 
 
