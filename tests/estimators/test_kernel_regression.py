@@ -194,3 +194,10 @@ def test_bad_parameters_are_named(params):
 
 def test_conforms():
     assert_conforms(KernelRegression())
+
+
+def test_rows_that_differ_only_in_their_last_bits_are_sorted(rng):
+    x = np.r_[-1e6, 1 + 1e-8 * rng.random(3000)][:, None]
+    y = rng.normal(size=len(x))
+    fits = KernelRegression(1e-10).fit(x, y).predict(x)
+    assert_allclose(fits[1:9], reference.kernel_regression(x, y, x[1:9], 1e-10), atol=1e-11)

@@ -1,6 +1,7 @@
 """The bandwidth of a kernel regression, by leave-one-out cross-validation."""
 
 from collections.abc import Callable
+from math import comb
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fastreg.solvers._smoother import Rows, arrange, sort_rows
 
 MOST_POINTS_ON_A_LINE = 10_000  # more are grouped with their neighbours
 MOST_POINTS_IN_SPACE = 3_000  # more are sampled
+_CHEAP_TERMS = 24  # a polynomial with more gets a smaller sample, at the same cost
 _GROUPS_PER_BANDWIDTH = 8  # the fewest at which grouping leaves the criterion as it is
 _MOST_CANDIDATES = 48
 _REFINEMENTS = 6
@@ -94,11 +96,12 @@ def choose_bandwidth(rows: Rows, kernel: str, degree: int) -> Floats:
         return _minimise(error, max(low, 1e-30), high, 1e-24 * float(criterion.weight.sum()))
 
     if p > 1:
-        shrink = 1.0
-        if n > MOST_POINTS_IN_SPACE:
+        terms, shrink = comb(p + degree, p), 1.0
+        most = max(MOST_POINTS_IN_SPACE * _CHEAP_TERMS // max(terms, _CHEAP_TERMS), 2 * terms)
+        if n > most:
             # The best bandwidth falls as n^(-1/(2·order + p)), where the bias is of that order.
-            shrink = (MOST_POINTS_IN_SPACE / n) ** (1 / ((8 if degree == 2 else 4) + p))
-            sampled = np.random.default_rng(0).permutation(n) < MOST_POINTS_IN_SPACE
+            shrink = (most / n) ** (1 / ((8 if degree == 2 else 4) + p))
+            sampled = np.random.default_rng(0).permutation(n) < most
             counts = np.diff(starts, append=len(y))
             kept = sampled.repeat(counts)
             points, y, weights = (
