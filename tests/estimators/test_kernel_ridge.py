@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import kernel_ridge
+from sklearn.model_selection import cross_val_predict
 
 from fastreg import KernelRidge
 from tests.estimator_checks import assert_conforms
@@ -52,6 +53,8 @@ def test_precomputed(rng):
         expected = KernelRidge(kernel="rbf", gamma=1).fit(X, y, w).predict(X[:5])
         model = KernelRidge(kernel="precomputed").fit(K, y, w)
         assert_allclose(model.predict(K[:5]), expected, atol=1e-12)
+    expected = cross_val_predict(KernelRidge(kernel="rbf", gamma=1), X, y)
+    assert_allclose(cross_val_predict(model, K, y), expected, atol=1e-12)
     with pytest.raises(ValueError, match="square"):
         model.fit(X, y)
     with pytest.raises(ValueError, match="symmetric"):
@@ -78,17 +81,26 @@ def test_timestamps_cost_distances_no_digits(rng, kernel, p, store):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "p", "offset"), [("linear", 2, 1.7e9), ("linear", 40, 1.7e9), ("poly", 2, 2000)]
+    ("kernel", "p", "offset", "alpha"),
+    [
+        ("linear", 2, 1.7e9, 1),
+        ("linear", 40, 1.7e9, 1),
+        ("linear", 40, 1.7e9, 1e-13),
+        ("linear", 40, 0, 1e-13),
+        ("linear", 600, 1.7e9, 1),
+        ("poly", 2, 2000, 1),
+        ("poly", 4, 2000, 1),
+    ],
 )
-def test_offsets_cost_products_no_digits(rng, kernel, p, offset):
+def test_offsets_cost_products_no_digits(rng, kernel, p, offset, alpha):
     X, y = rng.normal(size=(20, p)), rng.normal(size=20)
     X[:, 0] = offset + np.arange(20)
     with mpmath.workdps(80):
         K = mpmath.matrix(X) * mpmath.matrix(X).T
         K = K if kernel == "linear" else K.apply(lambda value: (value + 1) ** 3)
-        dual = mpmath.lu_solve(K + mpmath.eye(20), mpmath.matrix(y))
+        dual = mpmath.lu_solve(K + alpha * mpmath.eye(20), mpmath.matrix(y))
         expected = np.array(list(K * dual), float)
-    model = KernelRidge(kernel=kernel, gamma=1).fit(X, y)
+    model = KernelRidge(alpha, kernel=kernel, gamma=1).fit(X, y)
     assert_allclose(model.predict(X), expected, atol=1e-9)
     assert_allclose(model.dual_coef_, np.array(list(dual), float), atol=1e-9)
 
@@ -132,6 +144,6 @@ def test_bad_parameters_are_named(params):
         KernelRidge(**params).fit([[0], [1]], [0, 1])
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "precomputed"])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_conforms(kernel):
     assert_conforms(KernelRidge(kernel=kernel))

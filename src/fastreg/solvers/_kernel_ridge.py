@@ -19,12 +19,12 @@ from fastreg._types import Floats
 from fastreg.exceptions import warn
 from fastreg.solvers._conversion import as_design, is_sparse
 from fastreg.solvers._input import Data
-from fastreg.solvers._kernel_matrix import Kernel, as_rows, empty_matrix, fill_kernel, squared_norms
+from fastreg.solvers._kernel_matrix import Kernel, as_rows, empty_matrix, fill_kernel
 from fastreg.solvers._least_squares import fit_ridge
 from fastreg.solvers._polynomial import Terms, expand
 
 _EPSILON = float(np.finfo(float).eps)
-_WORST_CONDITION = 1e6  # of K, beyond which features are worth their cost
+_ACCURATE_PIVOT = 1e-5  # a smaller one loses enough digits for features to be worth their cost
 _AFFORDABLE_FEATURES = 4_000
 _BATCH = 2**21  # kernel values or features held at a time in prediction
 
@@ -59,56 +59,50 @@ def _features(kernel: Kernel, terms: Terms, X: Any) -> tuple[Any, Any]:
     return features.tocsr() if is_sparse(X) else features, scale
 
 
-def _prefers_features(kernel: Kernel, width: int, X: Any, weights: Floats, alpha: float) -> bool:
-    n = int(np.count_nonzero(weights))
-    if width <= n // 2:
-        return True
-    with np.errstate(over="ignore", invalid="ignore"):
-        diagonal = squared_norms(X)
-        if kernel.name != "linear":
-            diagonal = (kernel.gamma * diagonal + kernel.coef0) ** kernel.degree
-        accurate = np.sum(weights * diagonal) < _WORST_CONDITION * alpha
-    if accurate or (alpha == 0 and width > n):  # the residuals would say too little of the dual
-        return False
-    return kernel.name == "linear" or width <= max(n, _AFFORDABLE_FEATURES)
-
-
-def _solve_with_features(
-    features: Any, Y: Floats, weights: Floats | None, alpha: float
+def _fit_features(
+    kernel: Kernel, terms: Terms, X: Any, Y: Floats, weights: Floats | None, alphas: Floats
 ) -> tuple[Floats, Floats]:
-    data = Data(features, Y, weights, several_targets=True)
-    coef = fit_ridge(data, alpha, fit_intercept=False).coef
-    w = 1.0 if weights is None else weights[:, None]
-    if alpha:
-        return w * (Y - products.predict(data.design, coef, 0.0)[0]) / alpha, coef
-    root = np.sqrt(w)
-    return root * linalg.lstsq((root * data.design.toarray()).T, coef.T)[0], coef
+    features, scale = _features(kernel, terms, X)
+    design, w = as_design(features), 1.0 if weights is None else weights[:, None]
+    dual, coef = np.empty(Y.shape), np.empty((len(alphas), design.p))
+    for alpha in set(alphas.tolist()):
+        same = alphas == alpha
+        data = Data(design, Y[:, same], weights, several_targets=True)
+        coef[same] = slopes = fit_ridge(data, alpha, fit_intercept=False).coef
+        residuals = w * (data.y - products.predict(design, slopes, 0.0)[0])
+        interpolates = design.p >= design.n and abs(residuals).max() < 1e-8 * abs(w * Y).max()
+        if alpha and (design.is_sparse or not interpolates):
+            dual[:, same] = residuals / alpha
+        else:  # the residuals say too little, but featuresᵀ·dual = coef
+            rows = np.sqrt(w) * design.toarray()
+            unit = abs(rows).max(axis=0).clip(1e-300)
+            dual[:, same] = np.sqrt(w) * linalg.lstsq((rows / unit).T, (slopes / unit).T)[0]
+    return dual, coef * scale
 
 
-def _solve_with_matrix(kernel: Kernel, X: Any, Y: Floats, weights: Floats, alpha: float) -> Floats:
-    n = len(Y)
+def _penalised_matrix(kernel: Kernel, X: Any, penalties: Floats, copies: int) -> Floats:
+    n = len(penalties)
     what = f"The kernel matrix of {n:,} × {n:,} values"
-    require_memory(8.0 * n * n, what, "Fit a sample of the rows.")
+    require_memory(8.0 * copies * n * n, what, "Fit a sample of the rows.")
     K = empty_matrix(n, n)
+    fill_kernel(K, kernel, X, X, lower=True)
+    np.fill_diagonal(K, K.diagonal() + penalties)
+    return K
 
-    def penalised_diagonal() -> Floats:
-        fill_kernel(K, kernel, X, X, lower=True)
-        diagonal = K.diagonal() + alpha / weights
-        np.fill_diagonal(K, diagonal)
-        return diagonal
 
-    dual = Y.T.copy()
-    floors = 8 * np.sqrt(n) * _EPSILON * penalised_diagonal()
-    with serial_blas(n > 128):
-        if pairwise.solve(K, dual, floors):
-            return dual.T
+def _solve(kernel: Kernel, X: Any, Y: Floats, penalties: Floats, floor: float) -> Floats | None:
+    """The dual coefficients, unless a pivot is under `floor` times its diagonal entry."""
+    K, dual = _penalised_matrix(kernel, X, penalties, copies=1), Y.T.copy()
+    with serial_blas(len(K) > 128):
+        return dual.T if pairwise.solve(K, dual, floor * K.diagonal()) else None
 
-    # Singular or indefinite: the shortest solution of the weighted least-squares problem.
-    require_memory(32.0 * n * n, what + ", which is singular,", "Raise alpha.")
-    penalised_diagonal()
-    root = np.sqrt(weights)[:, None]
-    values, vectors = linalg.eigh(np.tril(K) * root * root.T, overwrite_a=True, driver="evd")
-    resolved = np.abs(values) > n * _EPSILON * np.abs(values).max()
+
+def _solve_singular(kernel: Kernel, X: Any, Y: Floats, weights: Floats, alpha: float) -> Floats:
+    """The shortest solution of the weighted least-squares problem. K may be indefinite."""
+    K, root = np.tril(_penalised_matrix(kernel, X, alpha / weights, 4)), np.sqrt(weights)[:, None]
+    K *= root * root.T
+    values, vectors = linalg.eigh(K, overwrite_a=True, driver="evd")
+    resolved = np.abs(values) > len(K) * _EPSILON * np.abs(values).max()
     if not resolved.all():
         warn(
             f"The kernel matrix is singular with alpha={alpha:g}, so the fit is the shortest "
@@ -125,21 +119,27 @@ def fit_kernel_ridge(
 
     X is as for `fill_kernel`, and there is an alpha for each column of Y.
     """
-    dual, terms = np.zeros(Y.shape), _terms(kernel)
     w = np.ones(len(Y)) if weights is None else weights
-    if terms and _prefers_features(kernel, terms.width(X.shape[1]), X, w, alphas.min()):
-        features, scale = _features(kernel, terms, X)
-        coef = np.empty((len(alphas), features.shape[1]))
-        for alpha in set(alphas.tolist()):
-            same = alphas == alpha
-            dual[:, same], coef[same] = _solve_with_features(features, Y[:, same], weights, alpha)
-        return dual, coef * scale
     rows = np.flatnonzero(w > 1e-290 * alphas.max())
-    if len(rows) < len(Y):
-        X = X[rows][:, rows] if kernel.name == "precomputed" else X[rows]
-    for alpha in set(alphas.tolist()) if len(rows) else ():
+    n, terms, counted = len(rows), _terms(kernel), X
+    if terms:
+        width = terms.width(X.shape[1])
+        if width <= n // 2:
+            return _fit_features(kernel, terms, X, Y, weights, alphas)
+        affordable = kernel.name == "linear" or width <= _AFFORDABLE_FEATURES
+        if width > n and not (affordable and alphas.min() > 0):
+            terms = None
+    if n < len(Y):
+        counted = X[rows][:, rows] if kernel.name == "precomputed" else X[rows]
+    dual, floor = np.zeros(Y.shape), _ACCURATE_PIVOT if terms else 8 * n**0.5 * _EPSILON
+    for alpha in set(alphas.tolist()) if n else ():
         part = np.ix_(rows, alphas == alpha)
-        dual[part] = _solve_with_matrix(kernel, X, Y[part], w[rows], alpha)
+        solution = _solve(kernel, counted, Y[part], alpha / w[rows], floor)
+        if solution is None:
+            if terms:
+                return _fit_features(kernel, terms, X, Y, weights, alphas)
+            solution = _solve_singular(kernel, counted, Y[part], w[rows], alpha)
+        dual[part] = solution
     return dual, None
 
 
