@@ -28,12 +28,19 @@ def solve_path(
 ) -> tuple[Floats, Floats]:
     """The coefficients (alphas x targets x p) and the intercepts (alphas x targets)."""
     design = data.design
-    if not (design.is_sparse and min(design.n, design.p) > SPARSE_DIRECT_SIZE):
-        return spectrum_of(data, alphas, fit_intercept, standardize).solve(alphas)
-    factors = penalty_factors(data, standardize, None)
     data = data.with_y(data.y.reshape(design.n, -1))
-    fits = [fit_ridge(data, alpha, fit_intercept, factors) for alpha in alphas]
-    return np.array([fit.coef for fit in fits]), np.array([fit.intercept for fit in fits])
+    coefs = np.empty((len(alphas), data.y.shape[1], design.p))
+    intercepts = np.empty(coefs.shape[:2])
+    # Without a penalty, rounding in the decomposition could sway the split between aliased columns.
+    shared = (alphas > 0) & (not design.is_sparse or min(design.n, design.p) <= SPARSE_DIRECT_SIZE)
+    if shared.any():
+        spectrum = spectrum_of(data, alphas[shared], fit_intercept, standardize)
+        coefs[shared], intercepts[shared] = spectrum.solve(alphas[shared])
+    factors = None if shared.all() else penalty_factors(data, standardize, None)
+    for k in np.flatnonzero(~shared):
+        fit = fit_ridge(data, alphas[k], fit_intercept, factors)
+        coefs[k], intercepts[k] = fit.coef, fit.intercept
+    return coefs, intercepts
 
 
 def path_r2(test: Data, coefs: Floats, intercepts: Floats) -> Floats:
