@@ -83,6 +83,18 @@ def test_agrees_with_scikit_learn(rng, options, targets, weighted):
         assert_allclose(getattr(ours, name, 0), getattr(theirs, name, 0), strict=True)
 
 
+def test_folds_of_one_row_are_scored_by_squared_error(rng):
+    X, y = problem(rng, 20, 8)
+    by_folds = RidgeCV(ALPHAS, cv=model_selection.LeaveOneOut()).fit(X, y)
+    assert_allclose(by_folds.scores_, RidgeCV(ALPHAS).fit(X, y).scores_)
+
+
+def test_path_without_a_penalty_is_least_squares(rng):
+    X, y = problem(rng, 20, 4, "units")
+    X = np.c_[X, 2 * X[:, 0]]
+    assert_allclose(ridge_path(X, y, [1, 0]).coefs[:, 1], Ridge(0).fit(X, y).coef_)
+
+
 @pytest.mark.parametrize("cv", [None, 5])
 def test_one_standard_error_rule_prefers_more_penalty(rng, cv):
     X, y = problem(rng, 80, 8)

@@ -181,7 +181,10 @@ class LinearRegressor(Regressor):
         return self
 
     def _store_coefficients(self, fit: LinearFit) -> None:
-        self.coef_, self.intercept_ = fit.coef, fit.intercept
+        self.coef_ = fit.coef
+        self.intercept_ = (
+            np.float64(fit.intercept) if type(fit.intercept) is float else fit.intercept
+        )
 
     def predict(self, X: Any) -> Floats:
         """X·coef_ᵀ + intercept_, with a column per target if y had columns."""

@@ -20,7 +20,13 @@ from fastreg.solvers._folds import RULES, choose_penalty, make_folds
 from fastreg.solvers._input import Data
 from fastreg.solvers._least_squares import fit_ridge, penalty_factors
 from fastreg.solvers._result import LinearFit
-from fastreg.solvers._ridge_path import default_alphas, path_r2, solve_path, spectrum_of
+from fastreg.solvers._ridge_path import (
+    default_alphas,
+    fold_scores,
+    path_errors,
+    solve_path,
+    spectrum_of,
+)
 from fastreg.solvers._spectrum import Spectrum
 
 
@@ -75,8 +81,8 @@ class RidgeCV(RidgeRegressor):
     cv : None for exact leave-one-out, at about the cost of one fit; "gcv" for generalised
         cross-validation, n·RSS / (n - df)²; or a number of folds, a scikit-learn splitter or
         (train, test) pairs.
-    scoring : a scikit-learn scorer or its name. By default folds are scored by R², and the
-        other two by the negated mean squared error.
+    scoring : a scikit-learn scorer or its name. By default folds are scored by R². The other
+        two, and folds that leave R² undefined, are scored by the negated mean squared error.
     rule : "min" takes the best score; "1se" the largest alpha within a standard error of it.
     store_cv_results : keep `cv_results_` (leave-one-out only).
     alpha_per_target : choose an alpha for each target (not with folds).
@@ -208,12 +214,12 @@ class RidgeCV(RidgeRegressor):
     def _fold_scores(self, X: Any, data: Data, alphas: Floats, groups: Any) -> Floats:
         """alphas x folds"""
         data.require_finite()
-        scores = []
+        scores: list[Any] = []
         for train, rows in make_folds(self.cv, X, data.y, data.design.n, groups):
             path = solve_path(data.take(train), alphas, bool(self.fit_intercept), self.standardize)
             test = data.take(rows)
             if self.scoring is None:
-                scores.append(path_r2(test, *path))
+                scores.append(path_errors(test, *path))
                 continue
             score, X_test = make_scorer(self.scoring), take_rows(X, rows)
             models = [
@@ -221,4 +227,4 @@ class RidgeCV(RidgeRegressor):
                 for alpha, coef, intercept in zip(alphas, *path, strict=True)
             ]
             scores.append(np.array([score(m, X_test, test.y, test.weights) for m in models]))
-        return np.transpose(scores)
+        return fold_scores(scores) if self.scoring is None else np.transpose(scores)

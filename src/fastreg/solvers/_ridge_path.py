@@ -43,15 +43,19 @@ def solve_path(
     return coefs, intercepts
 
 
-def path_r2(test: Data, coefs: Floats, intercepts: Floats) -> Floats:
-    """R² on `test` for each alpha, averaged over the targets."""
+def path_errors(test: Data, coefs: Floats, intercepts: Floats) -> tuple[Floats, Floats]:
+    """On `test`: the mean squared errors (alphas x targets), and the variances of the targets."""
     n, p = test.design.n, test.design.p
-    Y = test.y.reshape(n, 1, -1)
-    weights = np.ones(n) if test.weights is None else test.weights
+    Y = test.y.reshape(n, -1)
+    shares = np.full(n, 1 / n) if test.weights is None else test.weights / test.weights.sum()
     errors, _ = products.predict(test.design, coefs.reshape(-1, p), intercepts.ravel())
     errors = errors.reshape(n, *intercepts.shape)
-    errors -= Y
-    unexplained = np.einsum("i,iat,iat->at", weights, errors, errors)
-    total = np.einsum("i,iat->at", weights, (Y - np.average(Y, axis=0, weights=weights)) ** 2)
-    ratio = np.divide(unexplained, total, out=1.0 * (unexplained > 0), where=total > 0)
-    return 1 - ratio.mean(axis=1)
+    errors -= Y[:, None]
+    return np.einsum("i,iat,iat->at", shares, errors, errors), Data(Y, Y[:, 0], shares).variances()
+
+
+def fold_scores(errors: list[tuple[Floats, Floats]]) -> Floats:
+    """alphas x folds: R², or the negated squared error if y is constant in some fold."""
+    squares, variances = (np.array(part) for part in zip(*errors, strict=True))
+    scores = 1 - squares / variances[:, None] if variances.all() else -squares
+    return scores.mean(axis=2).T
