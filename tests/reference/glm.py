@@ -43,7 +43,7 @@ def violation(X, y, family, coef, intercept, l1=0.0, l2=0.0, weights=None):
     if family == "multinomial":
         first = softmax(eta) - np.eye(len(coef))[y]
     else:
-        first = derivatives(family, y, eta)[0][:, None]
+        first = derivatives(family, y, eta.ravel())[0][:, None]
     first = first if weights is None else first * weights[:, None]
     coef = np.atleast_2d(coef)
     pull = -(X.T @ first).T - l2 * coef

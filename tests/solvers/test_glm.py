@@ -166,7 +166,7 @@ def test_integer_weights_equal_repeated_rows(rng, family):
 @pytest.mark.parametrize("family", [*FAMILIES, "multinomial"])
 @pytest.mark.parametrize("shape", ["tall", "wide", "sparse"])
 @pytest.mark.parametrize("fit_intercept", [True, False])
-@pytest.mark.parametrize("l1_ratio", [0])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
 def test_optimality(rng, family, shape, fit_intercept, l1_ratio):
     if shape == "sparse":
         X = sparse.random_array((600, 7000), density=0.003, rng=rng, format="csr")
@@ -280,7 +280,7 @@ def test_bad_input(y, options, message):
 
 @pytest.mark.parametrize("family", ["poisson", "multinomial"])
 @pytest.mark.parametrize("shape", [(30, 2), (20_000, 2), (30, 900)])
-@pytest.mark.parametrize("l1_ratio", [0])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_values_of_x_that_are_not_finite(rng, family, shape, l1_ratio, bad):
     X = rng.normal(size=shape)

@@ -57,7 +57,7 @@ def test_estimated_theta():
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("case", [c for c in R["glmnet"] if not c["l1_ratio"]], ids=name)
+@pytest.mark.parametrize("case", R["glmnet"], ids=name)
 def test_glmnet(case, layout):
     fit = solvers.glm(
         layout(X),

@@ -17,12 +17,18 @@ cdef struct GlmFit:
     double loss  # the result: half the deviance
 
 
-# Whether it pays to form the Hessian. An L1 fit for which it does not belongs to glm_descent.
-cdef bint prefers_hessian(const Glm* model) noexcept nogil
+# Set the search's ceiling and negligible decrement from the loss of the intercepts alone.
+cdef void set_limits(Search* search, double baseline, double total_weight, double n,
+                     bint watch) noexcept nogil
+
+# A shift for the dense columns from a few rows of X, by the model's weights. One wild value among
+# them would spoil a mean. The other entries are left alone.
+cdef Status estimate_medians(const Glm* model, double* shift) noexcept nogil
 
 # The intercepts that fit the mean response, roughly if there is an offset. Returns Σw.
 cdef double null_intercepts(const Glm* model, double* intercepts) noexcept nogil
 
 # x has k intercepts and then k x p coefficients. The model's shift is ignored. The response must
 # be in the family's range. NaN or infinity in X gives NOT_FINITE or the outcome BAD_START.
+# An L1 fit forms the Hessian: with many columns, use glm_descent.
 cdef Status solve_glm(Glm model, GlmFit* fit, double* x) noexcept nogil

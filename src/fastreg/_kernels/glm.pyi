@@ -9,6 +9,7 @@ _Floats = NDArray[np.float64]
 
 OUTCOMES: tuple[str, ...]
 
+def suits_columns(design: Design, k: int) -> bool: ...
 def solve(
     design: Design,
     y: _Floats,
@@ -25,4 +26,4 @@ def solve(
     least_pivot: float,
     watch: bool,
     inference: bool,
-) -> tuple[_Floats, str, int, float, Any, Any] | None: ...
+) -> tuple[_Floats, int, int, float, Any, Any] | None: ...

@@ -41,7 +41,6 @@ cdef double NEGLIGIBLE_SHARE = 1e-12
 
 
 cdef Status estimate_medians(const Glm* model, double* shift) noexcept nogil:
-    """A shift from a few rows. One wild value among them would spoil a mean."""
     cdef const Matrix* X = model.X
     cdef Py_ssize_t rows[MEDIAN_ROWS]
     cdef Py_ssize_t a, b, c, i, stop, count = 0
@@ -186,6 +185,13 @@ cdef void start_cold(const GlmObjective* glm, const double* intercepts, double* 
     tidy_start(glm, x)
 
 
+cdef void set_limits(Search* search, double baseline, double total_weight, double n,
+                     bint watch) noexcept nogil:
+    search.ceiling = 1.2 * baseline if isfinite(baseline) else 1e308
+    search.negligible = baseline if 0 < baseline < total_weight else total_weight
+    search.negligible *= max(NEGLIGIBLE / n, NEGLIGIBLE_SHARE) if watch else 0
+
+
 cdef Status search_from_best_start(GlmObjective* glm, GlmFit* fit, double* intercepts,
                                    double* x) noexcept nogil:
     cdef Search* search = &fit.search
@@ -195,16 +201,13 @@ cdef Status search_from_best_start(GlmObjective* glm, GlmFit* fit, double* inter
     if not fit.penalty.fit_intercept:
         memset(intercepts, 0, glm.model.k * sizeof(double))
     cdef Status status = null_loss(glm.model, intercepts, &baseline)
-    if fit.watch:
-        search.negligible = baseline if 0 < baseline < total else total
-        search.negligible *= max(NEGLIGIBLE / glm.objective.n, NEGLIGIBLE_SHARE)
+    set_limits(search, baseline, total, glm.objective.n, fit.watch)
     if status == OK and sampled:
         start_cold(glm, intercepts, x)
         status = fit_sample(glm, x, &usable)
     if status == OK and (sampled or fit.warm):
         tidy_start(glm, x)
         search.prepared = usable and glm.objective.curvature_cost >= 3
-        search.ceiling = 1.2 * baseline if isfinite(baseline) else 1e308
         status = minimize(&glm.objective, search, x)
         if search.outcome != BAD_START and (search.outcome != STALLED or fit.warm):
             return status
@@ -256,15 +259,25 @@ cdef Status solve_glm(Glm model, GlmFit* fit, double* x) noexcept nogil:
     return status
 
 
+def suits_columns(Design design, Py_ssize_t k):
+    """Whether an L1 fit is quicker by glm_descent, which needs no Hessian, than by `solve`."""
+    if k * design.p > MOST_FOR_RANK:
+        return True
+    cdef Glm model
+    model.X, model.k = design.matrix(), k
+    return k == 1 and hessian_cost(&model) > (12 if sample_size(&model) else 4)
+
+
 def solve(Design design, y, weights, offset, tuple family, Py_ssize_t k, bint fit_intercept, l1, l2,
           start, double tolerance, Py_ssize_t max_iter, double least_pivot, bint watch,
           bint inference):
-    """(x, one of OUTCOMES, iterations, loss, linear predictors, covariance root).
+    """(x, an index of OUTCOMES, iterations, loss, linear predictors, covariance root).
 
     The last two are None without `inference`. The result is None if the rank is in doubt.
     """
-    cdef Glm model = Glm(design.matrix(), doubles(y), doubles(weights), doubles(offset), NULL,
-                         family_of(family), k)
+    cdef Glm model
+    model.X, model.family, model.k = design.matrix(), family_of(family), k
+    model.y, model.weights, model.offset = doubles(y), doubles(weights), doubles(offset)
     cdef cnp.npy_intp size = count_parameters(&model)
     x = cnp.PyArray_ZEROS(1, &size, cnp.NPY_DOUBLE, False)
     if start is not None:
@@ -272,10 +285,11 @@ def solve(Design design, y, weights, offset, tuple family, Py_ssize_t k, bint fi
     eta = root = None
     if inference:
         eta, root = np.zeros((k, design.n)), np.zeros((size, size), order="F")
-    cdef GlmFit fit = GlmFit(
-        GlmPenalty(doubles(l1), doubles(l2), fit_intercept), new_search(tolerance, max_iter),
-        start is not None, watch, least_pivot, doubles(eta), doubles(root), 0,
-    )
+    cdef GlmFit fit
+    fit.penalty = GlmPenalty(doubles(l1), doubles(l2), fit_intercept)
+    fit.search, fit.least_pivot = new_search(tolerance, max_iter), least_pivot
+    fit.warm, fit.watch = start is not None, watch
+    fit.eta, fit.covariance_root = doubles(eta), doubles(root)
     cdef double* parameters = doubles(x)
     cdef Status status
     with serial_blas(size > 64 or k > 1 and design.n * size > 1 << 16), nogil:
@@ -283,4 +297,4 @@ def solve(Design design, y, weights, offset, tuple family, Py_ssize_t k, bint fi
     if status == NOT_POSITIVE_DEFINITE:
         return None
     check(status)
-    return x, OUTCOMES[fit.search.outcome], fit.search.n_iter, fit.loss, eta, root
+    return x, fit.search.outcome, fit.search.n_iter, fit.loss, eta, root

@@ -1,9 +1,10 @@
-"""Newton steps for a generalised linear model: by Cholesky, or by conjugate gradients."""
+"""Newton steps for a generalised linear model: by Cholesky, conjugate gradients or descent."""
 from libc.math cimport INFINITY, sqrt
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from fastreg._kernels.blas cimport trsm
+from fastreg._kernels.descent cimport Descent, close_descent, descend, open_quadratic
 from fastreg._kernels.family cimport FR_GAUSSIAN, FR_IDENTITY, fr_is_bounded, fr_is_convex
 from fastreg._kernels.glm_passes cimport (
     DIAGONAL, HESSIAN, INFORMATION, NO_CURVATURE, Curvature, assemble_hessian, count_moves,
@@ -11,6 +12,7 @@ from fastreg._kernels.glm_passes cimport (
 )
 from fastreg._kernels.hessian cimport close_hessian, factor_hessian, newton_step, open_hessian
 from fastreg._kernels.newton cimport Point
+from fastreg._kernels.penalty cimport Penalty
 from fastreg._kernels.simd cimport fr_axpy, fr_dot
 from fastreg._kernels.threads cimport (
     INTERRUPTED, NOT_FINITE, NOT_POSITIVE_DEFINITE, OK, OUT_OF_MEMORY, interrupted,
@@ -210,11 +212,32 @@ cdef Status conjugate_gradients(GlmObjective* glm, double value, const double* g
     return OK
 
 
+cdef Status proximal_step(GlmObjective* glm, const double* x, const double* gradient,
+                          double* step) noexcept nogil:
+    cdef Py_ssize_t j, size = glm.objective.size
+    cdef double* linear = glm.work
+    cdef const double* column
+    for j in range(size):  # H·x - gradient, from the upper triangle
+        column = glm.hessian.H + j * size
+        step[j], linear[j] = x[j], fr_dot(j + 1, column, x) - gradient[j]
+        fr_axpy(j, x[j], column, linear)
+    cdef Penalty penalty = Penalty(1, 0, glm.objective.l1, NULL, NULL, NULL)
+    cdef Descent descent
+    cdef Status status = open_quadratic(&descent, size, glm.hessian.H, size, linear)
+    if status == OK:
+        status = descend(&descent, &penalty, 0, 1000 + 20 * size, step)
+    close_descent(&descent)
+    fr_axpy(size, -1, x, step)
+    return status
+
+
 cdef Status solve(void* context, const Point* point, const double* gradient,
                   double* step) noexcept nogil:
     cdef GlmObjective* glm = <GlmObjective*> context
     if not glm.direct:
         return conjugate_gradients(glm, point.value, gradient, step)
+    if glm.objective.l1:
+        return proximal_step(glm, point.x, gradient, step)
     newton_step(&glm.hessian, gradient, step)
     return OK
 

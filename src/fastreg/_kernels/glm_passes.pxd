@@ -2,8 +2,10 @@
 #
 # A row has k linear predictors: one, or one per class. The parameters x are the k intercepts, at
 # the shift, and then k sets of p coefficients.
+from libc.math cimport fabs
+
 from fastreg._kernels.design cimport Matrix
-from fastreg._kernels.family cimport fr_family
+from fastreg._kernels.family cimport FR_IDENTITY, fr_family
 from fastreg._kernels.threads cimport Status
 
 
@@ -51,6 +53,12 @@ cdef Status assemble_hessian(const Glm* model, const double* sums, double* H) no
 cdef Status hessian_product(const Glm* model, const double* by_row, const double* v,
                             double* out) noexcept nogil
 
-# The number of linear predictors that the step changes in their first three digits.
+
+cdef inline bint has_moved(const fr_family* family, double eta, double change) noexcept nogil:
+    """Whether a linear predictor changes in its first three digits."""
+    return fabs(change) > 1e-3 * ((family.link < FR_IDENTITY) + fabs(eta))
+
+
+# The number of linear predictors that the step moves.
 cdef Status count_moves(const Glm* model, const double* x, const double* step,
                         double* count) noexcept nogil

@@ -1,10 +1,9 @@
 """Loss, gradient and curvature of a generalised linear model, fused into one pass."""
-from libc.math cimport fabs
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from fastreg._kernels.design cimport stored_row
-from fastreg._kernels.family cimport FR_IDENTITY, fr_family_terms, fr_is_convex, fr_softmax
+from fastreg._kernels.family cimport fr_family_terms, fr_is_convex, fr_softmax
 from fastreg._kernels.gram cimport assemble_gram, block_gram, gram_cost, gram_size
 from fastreg._kernels.passes cimport (
     ADD, Block, Pass, block_matmul, block_matvec, block_rmatmul, block_rmatvec, block_vector,
@@ -268,14 +267,13 @@ cdef Status add_moves(void* pointer, Block* block, double* count) noexcept nogil
     cdef double* eta = spare_column(block, PREDICTORS)
     cdef double* change = eta + model.k * block.ld
     cdef const double* weights = padded(block, model.weights, WEIGHTS)
-    cdef double unit = model.family.link < FR_IDENTITY
     block_vector(block, NULL, spare_column(block, ONES))
     predict(model, block, job.x, model.offset, eta)
     predict(model, block, job.step, NULL, change)
     for c in range(model.k):
         for i in range(block.count):
             at = c * block.ld + i
-            moves += (weights[i] > 0) & (fabs(change[at]) > 1e-3 * (unit + fabs(eta[at])))
+            moves += (weights[i] > 0) & has_moved(&model.family, eta[at], change[at])
     count[0] += moves
     return OK
 

@@ -5,7 +5,7 @@ from fastreg._kernels.threads cimport Status
 
 cdef struct Point:
     double* x
-    double* gradient  # of the smooth part
+    double* gradient  # of the smooth part; with an L1 term, only its product with the step matters
     double value  # of the smooth part: never negative, and not finite where x is out of bounds
     double magnitude  # about xᵀHx; times ε², it is the decrement that rounding alone causes
 

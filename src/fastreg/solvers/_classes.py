@@ -1,5 +1,6 @@
 """Class labels of any kind, as codes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,20 +12,28 @@ from fastreg.solvers._conversion import is_sparse
 _MOST_COUNTED = 4096  # integer labels closer together than this need no sorting
 
 
-def as_labels(y: Any) -> NDArray[Any]:
+def as_labels(y: Any, on_column: Callable[[], None] | None = None) -> NDArray[Any]:
+    """A vector of labels. `on_column` is called if y is a matrix of one column."""
     if y is None:
         raise ValueError("This fit requires y to be passed, but the target y is None.")
     labels = np.asarray(y.toarray() if is_sparse(y) else y)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
+        given = np.array(y, object)  # NumPy has made text of any number or NaN among the text
+        labels = labels if all(isinstance(label, str) for label in given.flat) else given
     if labels.shape[1:] == (1,):
         labels = labels[:, 0]
+        if on_column:
+            on_column()
     if labels.ndim != 1:
         raise ValueError(f"y should be a 1d array of labels, but its shape is {labels.shape}.")
     return labels
 
 
-def encode_classes(y: Any) -> tuple[NDArray[Any], Floats]:
+def encode_classes(
+    y: Any, on_column: Callable[[], None] | None = None
+) -> tuple[NDArray[Any], Floats]:
     """The sorted labels, and each row's place among them."""
-    labels = as_labels(y)
+    labels = as_labels(y, on_column)
     kind = labels.dtype.kind
     if kind == "c":
         raise ValueError("Complex data not supported: y holds complex numbers. Use real labels.")

@@ -1,6 +1,5 @@
 """Links under which some linear predictors give no valid mean, such as the binomial's log."""
 
-from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -8,16 +7,15 @@ import numpy as np
 
 from fastreg.solvers._factorization import factorize
 from fastreg.solvers._glm_problem import GlmFit, GlmProblem
-from fastreg.solvers._input import locate_not_finite
 from fastreg.solvers._result import LinearFit
 
 _BLENDS = np.geomspace(0.1, 1e-11, 11)
 
 
 def _blended(problem: GlmProblem, share: float) -> GlmProblem:
-    data = copy(problem.data)
-    data.y = data.y + share * (np.average(data.y, weights=data.weights) - data.y)
-    return replace(problem, data=data)
+    y, weights = problem.data.y, problem.data.weights
+    blend = y + share * (np.average(y, weights=weights) - y)
+    return replace(problem, data=problem.data.with_y(blend))
 
 
 def _start_near_responses(problem: GlmProblem) -> LinearFit:
@@ -58,8 +56,7 @@ def _interior_start(problem: GlmProblem) -> LinearFit | None:
 
 def start_elsewhere(problem: GlmProblem, least_pivot: float) -> GlmFit | None:
     """A run for when the intercept alone gives no finite deviance."""
-    if error := locate_not_finite(problem.data.design, problem.data.labels):
-        raise error
+    problem.data.require_finite()
     if problem.k == 1:
         fit = problem.run(_start_near_responses(problem), least_pivot)
         if fit is not None and fit.outcome == "bad start" and problem.family.is_bounded:

@@ -3,7 +3,6 @@
 A usual fit is one run of the kernel. The modules for the other cases are loaded when one arises.
 """
 
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -52,8 +51,8 @@ def _fit_present_classes(problem: GlmProblem, present: Any, minimum_norm: bool) 
             f"Only {k} of the {problem.k} classes in y have rows with weight. Give weight to more "
             "than one class, and drop those that have none."
         )
-    data = copy(problem.data)
-    data.y = np.maximum(np.cumsum(present) - 1.0, 0)[data.y.astype(np.intp)]
+    codes = np.maximum(np.cumsum(present) - 1.0, 0)
+    data = problem.data.with_y(codes[problem.data.y.astype(np.intp)])
     fit = _fit(replace(problem, data=data, k=k), None, minimum_norm)
     coef, intercept = np.zeros((problem.k, data.design.p)), np.full(problem.k, _ABSENT_INTERCEPT)
     coef[present], intercept[present] = fit.coef, fit.intercept

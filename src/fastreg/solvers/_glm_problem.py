@@ -75,6 +75,7 @@ class GlmProblem:
     max_iter: int = 100
     tolerance: float = _TOLERANCE
     basis: Any = None  # a better-conditioned form of the problem, which `run` then solves
+    columns: Any = None  # the ColumnSolver of the last wide L1 run, which the next one resumes
 
     def free_columns(self) -> Any:
         """Which columns have no penalty."""
@@ -111,7 +112,11 @@ class GlmProblem:
             size = k * (data.design.p + 1)
             what = f"The covariance of {size:,} coefficients"
             require_memory(48.0 * size * size, what, "Use fewer columns.")
+        x = None if start is None else np.append(start.intercept, start.coef)
+        watch = watch and self.can_diverge()
         try:
+            if self.l1 is not None and not self.inference and kernel.suits_columns(data.design, k):
+                return self._run_by_columns(x, watch)
             result = kernel.solve(
                 data.design,
                 data.y,
@@ -122,24 +127,39 @@ class GlmProblem:
                 self.fit_intercept,
                 self.l1,
                 self.l2,
-                None if start is None else np.append(start.intercept, start.coef),
+                x,
                 self.working_tolerance(),
                 self.max_iter,
                 least_pivot,
-                watch and self.can_diverge(),
+                watch,
                 self.inference,
             )
         except NotFiniteError:
             raise data.not_finite() from None
-        return None if result is None else self.unpack(*result)
+        return None if result is None else self._unpack(*result)
 
-    def unpack(
-        self, x: Floats, outcome: str, n_iter: int, loss: float, eta: Any = None, root: Any = None
+    def _run_by_columns(self, x: Floats | None, watch: bool) -> GlmFit:
+        from fastreg._kernels.glm_descent import ColumnSolver
+
+        data, k, solver, eta = self.data, self.k, self.columns, None
+        if not (solver and solver.design is data.design and solver.k == k):
+            self.columns = solver = ColumnSolver(data.design, data.weights, k, self.fit_intercept)
+        if x is not None and not solver.is_at(x):
+            x[:k] *= self.fit_intercept
+            eta = products.predict(data.design, x[k:].reshape(k, -1), x[:k])[0].T
+        family, limits = self.family.code, (self.working_tolerance(), self.max_iter, watch)
+        return self._unpack(
+            *solver.solve(data.y, self.offset, family, self.l1, self.l2, x, eta, *limits)
+        )
+
+    def _unpack(
+        self, x: Floats, code: int, n_iter: int, loss: float, eta: Any = None, root: Any = None
     ) -> GlmFit:
         k = self.k
         coef, intercept = (x[1:], float(x[0])) if k == 1 else (x[k:].reshape(k, -1), x[:k])
         if k > 1:
             x[:k] -= x[:k].mean()
+        outcome = kernel.OUTCOMES[code]
         if eta is not None:
             eta = eta[0] if k == 1 else eta.T
         converged = outcome == "converged"
