@@ -28,12 +28,12 @@ def test_integers_do_not_overflow():
         assert_allclose(np.polyfit(square, table["y"], 1), [3.9999681e-6, -0.0021571087], 1e-7)
 
 
-def test_factors_stay_codes_and_numbers_are_not_copied(rng):
+def test_factors_stay_codes_and_a_column_is_copied_once(rng):
     table = {"y": rng.normal(size=9000), "x": rng.normal(size=9000), "id": np.arange(9000) // 3}
     table["h"] = rng.choice(["u", "v"], 9000)
     matrix = model_frame("y ~ x + factor(id) * h + x:h", table).matrix()
     x, ids, _, crossed, slopes = matrix.blocks
-    assert x is table["x"]
+    assert not np.shares_memory(x, table["x"])
     assert all(isinstance(block, Factor) for block in matrix.blocks[1:])
     assert all(block.codes.dtype == np.int32 for block in matrix.blocks[1:])
     assert_array_equal(ids.codes, table["id"] - 1)

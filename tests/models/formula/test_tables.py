@@ -119,7 +119,7 @@ def test_an_array_is_one_block_with_a_term_for_each_column(rng, dtype):
     X, y = rng.normal(size=(6, 3)).astype(dtype), rng.normal(size=6)
     frame = model_frame(X, y)
     assert str(frame.formula) == "y ~ x1 + x2 + x3"
-    assert [block is X for block in frame.matrix().blocks] == [True]
+    assert [(block.shape, block.dtype) for block in frame.matrix().blocks] == [(X.shape, X.dtype)]
     assert frame.matrix().assign == [0, 1, 2]
     smaller = frame.formula.with_terms(frame.formula.terms[::2])
     assert_array_equal(frame.matrix(smaller).to_dense()[:, 1:], X[:, ::2])

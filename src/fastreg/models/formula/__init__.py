@@ -26,7 +26,8 @@ Prediction::
     new = Spec.from_plain(plain).apply(table, offset)    # .matrix and .offset of the complete rows
     new.restore(predictions)           # one for each row of the table, NaN where incomplete
 
-A frame refers to the caller's table and shares its float columns; a spec holds no rows.
+A frame has its own copy of the columns that it uses, and goes back to the caller's table only for
+others; a spec holds no rows.
 """
 
 from fastreg.models.formula.frame import ModelFrame, Response, model_frame

@@ -1,10 +1,10 @@
 """A model's variables on the rows that it is fitted to: R's model frame."""
 
 from copy import copy
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastreg.models.formula.bases import Memory
 from fastreg.models.formula.columns import read_column
@@ -13,7 +13,7 @@ from fastreg.models.formula.matrix import ModelMatrix, model_matrix
 from fastreg.models.formula.rows import Gatherer, as_predictor, named_error
 from fastreg.models.formula.spec import Spec
 from fastreg.models.formula.spelling import listing
-from fastreg.models.formula.syntax import deparse
+from fastreg.models.formula.syntax import column_names, deparse
 from fastreg.models.formula.tables import Table, is_table, predictor_table
 from fastreg.models.formula.terms import Formula, additive, expand
 from fastreg.models.formula.values import (
@@ -31,6 +31,8 @@ from fastreg.models.formula.values import (
     take,
     used_levels,
 )
+
+_PLAIN_ATTRIBUTES = ("weights", "offset", "kept", "n_rows", "n_dropped")
 
 
 class Response(NamedTuple):
@@ -106,10 +108,14 @@ class ModelFrame:
         weights: Any = None,
         offset: Any = None,
         y: Value | None = None,
+        data: Any = None,
+        within: NDArray[np.intp] | None = None,
     ) -> None:
         assert formula.response is not None
         self.formula = formula
-        self._table, self._weights, self._offset, self._y = table, weights, offset, y
+        self._data, self._weights, self._offset = data, weights, offset
+        self._table, self._columns = table, table.read
+        self._x_names = None if y is None else table.names
         self._state: dict[str, Memory] = {}
         name = deparse(formula.response)
         response = f"the response {name}"
@@ -122,7 +128,7 @@ class ModelFrame:
             offsets = gatherer.add_offsets(formula.offsets, offset)
             if weights is not None:
                 gatherer.add_argument("weights", weights)
-        self.kept = gatherer.drop_incomplete(unused)
+        self.kept = gatherer.drop_incomplete(unused, within)
         self.n_rows = table.height() if self.kept is None else len(self.kept)
         self.n_dropped = table.height() - self.n_rows
         if not self.n_rows:
@@ -157,30 +163,90 @@ class ModelFrame:
         }
         offset = self._offset if isinstance(self._offset, str) else self._offset is not None
         state = {label: memory for label, memory in self._state.items() if memory}
-        columns = None if self._y is None else self._table.names
-        return Spec(formula, levels, state, offset, columns, self._table.is_positional)
+        return Spec(formula, levels, state, offset, self._x_names, self._table.is_positional)
+
+    def with_formula(self, formula: Formula) -> "ModelFrame":
+        """The same rows for another formula, which uses only this frame's variables."""
+        frame = copy(self)
+        frame.formula = formula
+        return frame
 
     def widened(self, scope: Formula) -> "ModelFrame":
         """A frame with the terms of `scope` too. It drops the rows that those are missing in."""
         formula = self.formula.with_terms([*self.formula.terms, *scope.terms], scope)
-        # Subtracted variables go on deciding which rows are complete.
-        formula = replace(formula, variables=formula.variables | self.formula.variables)
         if formula.used.keys() <= self._variables.keys():
-            frame = copy(self)
-            frame.formula = formula
-            return frame
-        return ModelFrame(formula, self._table, self._weights, self._offset, self._y)
+            return self.with_formula(formula)
+        return self._evaluated_again(formula, self.table())
+
+    def table(self) -> Table:
+        """The caller's table as it is now, which must still hold the rows of this frame."""
+        if self._data is None:
+            raise ValueError(
+                "This model holds only the columns that it uses, as it was loaded from a file or "
+                "fitted to X and y. Pass the values themselves, or fit it again to a table."
+            )
+        table = Table.of(self._data).owning()
+        try:
+            unchanged = self.has_values_of(self._evaluated_again(self.formula, table))
+        except (ValueError, IndexError):
+            unchanged = False
+        if not unchanged:
+            raise ValueError(
+                "The table has changed since the model was fitted, so its other columns may no "
+                "longer match the fitted rows. Fit the model again."
+            )
+        return table
+
+    def _evaluated_again(self, formula: Formula, table: Table) -> "ModelFrame":
+        return ModelFrame(formula, table, self._weights, self._offset, None, self._data, self.kept)
+
+    def has_values_of(self, other: "ModelFrame") -> bool:
+        """Whether the response, the weights and the variables that both use are the same."""
+        shared = self.formula.used.keys() & other.formula.used.keys()
+        pairs: list[Any] = [(self.response.values, other.response.values)]
+        pairs += [(rows_of(self._variables[v]), rows_of(other._variables[v])) for v in shared]
+        pairs += [(self.weights, other.weights), (self.offset, other.offset)]
+        return all(np.array_equal(*pair) for pair in pairs)
+
+    def argument_columns(self) -> list[str]:
+        """The columns that the `weights` and `offset` arguments named."""
+        return [given for given in (self._weights, self._offset) if isinstance(given, str)]
+
+    def is_factor(self, label: str) -> bool:
+        """Whether a variable is coded by its levels."""
+        return isinstance(self._variables[label], Categorical)
+
+    def predictors(self) -> dict[str, Value]:
+        """The data's columns that the terms and offsets read, untransformed, on the kept rows."""
+        nodes = [*self.formula.used.values(), *self.formula.offsets]
+        names = [name for node in nodes for name in sorted(column_names(node))]
+        names += [self._offset] if isinstance(self._offset, str) else []
+        return {name: self._column(name) for name in names if name in self._columns}
+
+    def _column(self, name: str) -> Value:
+        value = self._columns[name]
+        return value if len(rows_of(value)) == self.n_rows else take(value, self.rows())
+
+    def rows(self) -> NDArray[np.intp]:
+        """The positions of the kept rows in the data."""
+        return np.arange(self.n_rows) if self.kept is None else self.kept
 
     def column(self, column: Any) -> Value:
         """A column of the data by name, or an array with an entry for each row of the data or
         each kept row, on the kept rows: an array or a `Categorical`, with no missing values."""
         label = repr(column) if isinstance(column, str) else "the array"
+        height = self.n_rows + self.n_dropped
         try:
-            value = self._table.column(column) if isinstance(column, str) else read_column(column)
-            if (length := len(rows_of(value))) not in (self.n_rows, self._table.height()):
-                raise ValueError(f"it has {length} rows, but the data has {self._table.height()}")
-            if self.kept is not None and length != self.n_rows:
-                value = take(value, self.kept)
+            if not isinstance(column, str):
+                value = read_column(column)
+            elif column in self._columns:
+                value = self._columns[column]
+            else:
+                value = self.table().column(column)
+            if (length := len(rows_of(value))) not in (self.n_rows, height):
+                raise ValueError(f"it has {length} rows, but the data has {height}")
+            if length != self.n_rows:
+                value = take(value, self.rows())
             if n_missing := is_missing(value).sum():
                 raise ValueError(f"it is missing in {n_missing} fitted row(s). Drop them and refit")
         except ValueError as error:
@@ -192,6 +258,41 @@ class ModelFrame:
         value = as_factor(self.column(column))
         return recode(value, used_levels(value), "factor")[:2]
 
+    def to_plain(self) -> dict[str, Any]:
+        """The frame as plain data, with no column or row that its formula does not use."""
+        return {
+            "spec": self.spec().to_plain(),
+            "response": tuple(self.response),
+            "variables": {v: _plain(self._variables[v]) for v in self.formula.used},
+            "columns": {name: _plain(value) for name, value in self.predictors().items()},
+            **{name: getattr(self, name) for name in _PLAIN_ATTRIBUTES},
+        }
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Any]) -> "ModelFrame":
+        """The inverse of `to_plain`."""
+        frame, spec = object.__new__(cls), Spec.from_plain(plain["spec"])
+        vars(frame).update({name: plain[name] for name in _PLAIN_ATTRIBUTES})
+        frame.formula, frame.response = spec.formula, Response(*plain["response"])
+        frame._variables = {label: _value(value) for label, value in plain["variables"].items()}
+        frame._columns = {name: _value(value) for name, value in plain["columns"].items()}
+        frame._state, frame._offset, frame._x_names = spec.state, spec.offset or None, spec.columns
+        frame._data, frame._weights, frame._table = None, None, Table.of({})
+        frame._table.is_positional = spec.is_positional
+        return frame
+
+
+def _plain(value: Value) -> Any:
+    if isinstance(value, Categorical) and value.kind == "text":
+        value = recode(value, used_levels(value), value.kind)
+    return value if isinstance(value, np.ndarray) else tuple(value)
+
+
+def _value(plain: Any) -> Value:
+    if isinstance(plain, np.ndarray):
+        return plain
+    return Matrix(*plain) if len(plain) == len(Matrix._fields) else Categorical(*plain)
+
 
 def model_frame(formula: Any, data: Any, weights: Any = None, offset: Any = None) -> ModelFrame:
     """Evaluate `(formula, data)`, where the formula is text or a `Formula`, or else `(X, y)`.
@@ -199,13 +300,13 @@ def model_frame(formula: Any, data: Any, weights: Any = None, offset: Any = None
     `weights` and `offset` are arrays or column names.
     """
     if isinstance(formula, str | Formula):
-        table = Table.of(data)
+        table = Table.of(data).owning()
         if isinstance(formula, str):
             formula = expand(formula, table.names if "." in formula else ())
-        return ModelFrame(formula, table, weights, offset)
+        return ModelFrame(formula, table, weights, offset, data=data)
     if isinstance(data, str):
         raise TypeError("The formula comes first and the data second; or pass the arrays X and y.")
-    table = predictor_table(formula)
+    table = predictor_table(formula).owning()
     name = getattr(data, "name", None)
     name = name if isinstance(name, str) and name else "y"
     while name in table.positions:

@@ -1,7 +1,9 @@
 """From evaluated variables to design columns, with R's contrasts, order and names."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
+from itertools import accumulate, compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +35,27 @@ class ModelMatrix(NamedTuple):
     def coefficient_names(self) -> list[str]:
         """`names`, after "(Intercept)" if there is one."""
         return ["(Intercept)", *self.names] if self.intercept else self.names
+
+    def of_terms(self, terms: Container[int]) -> "ModelMatrix":
+        """The columns of the terms at these positions, coded as they are here."""
+        blocks: list[Block] = []
+        first = 0
+        for block in self.blocks:
+            width = block.n_columns if isinstance(block, Factor) else math.prod(block.shape[1:])
+            chosen = [term in terms for term in self.assign[first : first + width]]
+            if all(chosen):
+                blocks.append(block)
+            elif not isinstance(block, Factor):  # all of X, with a term for each column
+                blocks.extend(compress(block.T, chosen))
+            first += width
+        chosen = [term in terms for term in self.assign]
+        names, assign = list(compress(self.names, chosen)), list(compress(self.assign, chosen))
+        return self._replace(blocks=blocks, names=names, assign=assign)
+
+    def term_columns(self) -> list[slice]:
+        """The columns of each term."""
+        ends = accumulate(Counter(self.assign).values(), initial=0)
+        return [slice(first, last) for first, last in pairwise(ends)]
 
     def to_dense(self, rows: slice | NDArray[Any] = slice(None)) -> Floats:
         """The chosen rows as one array, with a column for each of `coefficient_names`."""

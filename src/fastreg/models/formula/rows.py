@@ -72,16 +72,19 @@ class Gatherer:
         self.add_argument("offset", argument)
         return [*labels, "the offset"]
 
-    def drop_incomplete(self, unused: set[str]) -> NDArray[np.intp] | None:
+    def drop_incomplete(
+        self, unused: set[str], within: NDArray[np.intp] | None = None
+    ) -> NDArray[np.intp] | None:
         """Keep the complete rows and return their positions, or None if that is all of them.
 
-        The `unused` values only decide which rows are complete.
+        The `unused` values only decide which rows are complete. Only rows `within` are kept.
         """
         for label in unused:
             del self.values[label]
-        kept = None
+        kept = within
         if self.gaps and (missing := np.logical_or.reduce(list(self.gaps.values()))).any():
-            kept = np.flatnonzero(~missing)
+            kept = np.flatnonzero(~missing) if within is None else within[~missing[within]]
+        if kept is not None:
             self.values = {label: take(value, kept) for label, value in self.values.items()}
         for label in self.gaps:
             if label in unused:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastreg.models.formula.columns import library_of, read_column
 from fastreg.models.formula.spelling import listing, name_text, suggestion
-from fastreg.models.formula.values import Value, rows_of, take
+from fastreg.models.formula.values import Categorical, Value, rows_of, take
 
 
 def is_table(data: Any) -> bool:
@@ -25,6 +25,7 @@ class Table:
 
     is_positional = False
     """Whether the names are only stand-ins for the columns' positions."""
+    _copies = False
 
     def __init__(
         self, names: Sequence[Any], fetch: Callable[[int], Any], n_rows: int | None = None
@@ -33,7 +34,7 @@ class Table:
         self.fetch = fetch
         self.n_rows = n_rows
         self.positions = dict(zip(self.names, range(len(self.names)), strict=True))
-        self._read: dict[str, Value] = {}
+        self.read: dict[str, Value] = {}
 
     @classmethod
     def of(cls, data: Any) -> "Table":
@@ -56,8 +57,13 @@ class Table:
             return cls(data.columns, data.to_series, data.height)
         return cls(data.column_names, data.column, data.num_rows)
 
+    def owning(self) -> "Table":
+        """This table, from now on copying what it reads, which the caller then cannot change."""
+        self._copies = True
+        return self
+
     def column(self, name: str) -> Value:
-        if (value := self._read.get(name)) is not None:
+        if (value := self.read.get(name)) is not None:
             return value
         if name not in self.positions:
             raise ValueError(
@@ -66,7 +72,7 @@ class Table:
             )
         if len(self.positions) < len(self.names) and self.names.count(name) > 1:
             raise ValueError(f"several columns are named {name_text(name)}. Rename them")
-        value = self._read[name] = self.aligned(self.fetch(self.positions[name]))
+        value = self.read[name] = self.aligned(self.fetch(self.positions[name]))
         return value
 
     def aligned(self, column: Any) -> Value:
@@ -79,6 +85,10 @@ class Table:
             self.n_rows = length
         elif length != self.n_rows:
             raise ValueError(f"it has {length} rows, but the other columns have {self.n_rows}")
+        if self._copies and isinstance(value, np.ndarray):
+            return value.copy()
+        if self._copies and isinstance(value, Categorical) and not value.codes.flags.owndata:
+            return value._replace(codes=value.codes.copy())
         return value
 
     def height(self) -> int:
@@ -104,6 +114,11 @@ class _FloatTable(Table):
     def __init__(self, names: Sequence[str], array: NDArray[Any]) -> None:
         super().__init__(names, array.T.__getitem__, len(array))
         self.array = array
+
+    def owning(self) -> Table:
+        self.array = self.array.copy("K")
+        self.read = dict(zip(self.names, self.array.T, strict=True))
+        return super().owning()
 
     def known_finite(self) -> Container[str]:
         with np.errstate(all="ignore"):
