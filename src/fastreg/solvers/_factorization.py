@@ -9,6 +9,7 @@ from fastreg._kernels.least_squares import least_squares
 from fastreg._kernels.threads import NotFiniteError, serial_blas
 from fastreg._limits import require_memory
 from fastreg._types import Floats
+from fastreg.solvers._covariance import Root
 from fastreg.solvers._input import Data
 
 
@@ -52,6 +53,10 @@ class Factorization:
 
     def covariance_root(self) -> Floats:
         """A with A·Aᵀ = ([1 X]ᵀW[1 X])⁻¹, with zeros for the aliased columns."""
+        return self.root().unshifted()
+
+    def root(self) -> Root:
+        """The same for the shifted columns."""
         from scipy.linalg.lapack import dtrtri
 
         dependent = np.flatnonzero(np.diagonal(self.R) == 0)
@@ -61,9 +66,7 @@ class Factorization:
         with serial_blas(len(R) > 64):
             root = dtrtri(R, overwrite_c=True)[0] if len(R) else R
         root[dependent, dependent] = 0
-        if len(R) > len(self.shift):
-            root[0] -= np.einsum("j,jk->k", self.shift, root[1:])
-        return root
+        return Root(root, self.shift)
 
 
 def require_gram_memory(p: int) -> None:
