@@ -133,6 +133,15 @@ class Summary:
     def __init__(self, *parts: str | Table) -> None:
         self.parts = [part for part in parts if part != ""]
 
+    @property
+    def coefficients(self) -> Table:
+        """The table of the estimates, their standard errors and their tests."""
+        return next(p for p in self.parts if isinstance(p, Table) and "Estimate" in p.columns)
+
+    def to_frame(self) -> Any:
+        """Return `coefficients` as a pandas DataFrame."""
+        return self.coefficients.to_frame()
+
     def __repr__(self) -> str:
         return "\n\n".join(map(str, self.parts))
 

@@ -6,6 +6,7 @@ __all__, __getattr__, __dir__ = export(
     __name__,
     {
         "_fit": ["Fit", "Summary", "Table"],
+        "diagnostics": ["Diagnostics"],
         "generalized": ["GeneralizedLinearModel"],
         "likelihood": ["MLEFit"],
         "likelihood_ratio": ["LikelihoodRatioTest"],
