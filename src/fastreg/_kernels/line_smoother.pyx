@@ -2,8 +2,8 @@
 
 A binary tree over the points holds, for each run of them, weights at FR_NODES Chebyshev nodes that
 sum every polynomial of degree < FR_NODES as the points do. The sums of the bounded kernels are such
-polynomials on each side of the target. A Gaussian is one to 1e-13 on a run of half-width r ≤ ½ at
-distance d if 2(dr/2)¹⁶/16!, times the run's share of the weight, is that small.
+polynomials on each side of the target. A Gaussian is one to 1e-13 on a run of half-width r ≤ 0.7
+at distance d if 2(dr/2)¹⁶/16!, times the run's share of the weight, is that small.
 """
 import numpy as np
 
@@ -168,7 +168,7 @@ cdef inline bint can_summarise(const Window* window, Py_ssize_t first,
     if not x[first] <= window.origin <= x[stop - 1]:
         least = decay(window, x[first] if x[first] > window.origin else x[stop - 1])
     least = max(least - window.needed, 0)
-    return r <= 0.5 + least / 32 and fabs(low + r) * r <= 1 + least / 4
+    return r <= 0.7 + least / 24 and fabs(low + r) * r <= 1.4 + least / 3
 
 
 cdef void gather(Window* window, Py_ssize_t a, Py_ssize_t b) noexcept nogil:

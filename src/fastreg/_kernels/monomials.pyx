@@ -17,6 +17,8 @@ cdef extern from *:
 
 cdef enum:
     SPARSE_ROWS = 256  # per task
+    NARROW = 64  # rows of up to this many terms are expanded a strip at a time, and transposed
+    STRIP = 56
 
 
 cdef struct Expansion:
@@ -96,7 +98,9 @@ cdef inline void expand(const Expansion* e, Py_ssize_t m, const double* x, Py_ss
 
 cdef Status expand_block(void* job, Block* block, double* squares) noexcept nogil:
     cdef const Expansion* e = <const Expansion*> job
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, j, top, rows
+    cdef double strip[NARROW * STRIP]
+    cdef double* out
     cdef Py_ssize_t* tails = <Py_ssize_t*> block.scratch
     cdef double* spare = block.scratch + e.p + 1
     for j in range(e.p):
@@ -104,6 +108,16 @@ cdef Status expand_block(void* job, Block* block, double* squares) noexcept nogi
                              block.columns + j * block.ld)
     if e.by_column:
         expand(e, e.p, block.columns, block.ld, block.count, e.out + block.start, e.n, spare, tails)
+    elif e.width <= NARROW:
+        top = 0
+        while top < block.count:
+            rows = min(<Py_ssize_t> STRIP, block.count - top)
+            expand(e, e.p, block.columns + top, block.ld, rows, strip, STRIP, spare, tails)
+            out = e.out + (block.start + top) * e.width
+            for i in range(rows):
+                for j in range(e.width):
+                    out[i * e.width + j] = strip[j * STRIP + i]
+            top += rows
     else:
         for i in range(block.count):
             expand(e, e.p, block.columns + i, block.ld, 1, e.out + (block.start + i) * e.width, 1,
@@ -116,7 +130,7 @@ def expand_dense(Design design, Py_ssize_t low, Py_ssize_t high, bint distinct, 
     cdef Expansion e = Expansion(design.n, design.p, low, high, out.shape[1], distinct, bias,
                                  not out.flags.c_contiguous, doubles(out), NULL, NULL, NULL, NULL,
                                  NULL)
-    cdef Py_ssize_t rows = min(e.n, <Py_ssize_t> BLOCK_ROWS) if e.by_column else 1
+    cdef Py_ssize_t rows = min(e.n, <Py_ssize_t> BLOCK_ROWS) if e.by_column or e.width <= NARROW else 1
     cdef Pass plan = Pass(design.matrix(), NULL, 0, e.p + 1 + 2 * rows * spare_terms(&e, e.p), 1,
                           ADD, 2.0 * e.width)
     cdef double squares

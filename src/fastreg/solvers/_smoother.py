@@ -64,9 +64,10 @@ def _sort(x: Floats) -> tuple[Indices, Floats]:
     mask = (1 << len(x).bit_length()) - 1
     keys = (x - x.min()).view(np.intp)  # floats that are not negative order as their bits do
     keys &= np.iinfo(np.intp).max - mask
-    keys |= np.arange(len(x))
+    order = np.arange(len(x))
+    keys |= order
     keys.sort()
-    order = keys & mask
+    np.bitwise_and(keys, mask, out=order)
     ordered = x.take(order)
     if (ordered[1:] < ordered[:-1]).any():  # some values differ only in the bits given up
         same = (keys[1:] ^ keys[:-1]) <= mask
@@ -189,7 +190,7 @@ def _partition(points: Floats, order: Indices) -> None:
 
 
 def _weighted_responses(rows: Rows, chosen: Any) -> tuple[Floats | None, Floats]:
-    y = rows.y[chosen] - rows.level
+    y = rows.y[chosen] - rows.level if rows.level else rows.y[chosen]
     return (None, y) if rows.weights is None else (rows.weights[chosen], rows.weights[chosen] * y)
 
 
