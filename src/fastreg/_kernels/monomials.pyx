@@ -130,7 +130,8 @@ def expand_dense(Design design, Py_ssize_t low, Py_ssize_t high, bint distinct, 
     cdef Expansion e = Expansion(design.n, design.p, low, high, out.shape[1], distinct, bias,
                                  not out.flags.c_contiguous, doubles(out), NULL, NULL, NULL, NULL,
                                  NULL)
-    cdef Py_ssize_t rows = min(e.n, <Py_ssize_t> BLOCK_ROWS) if e.by_column or e.width <= NARROW else 1
+    cdef bint by_rows = not e.by_column and e.width > NARROW
+    cdef Py_ssize_t rows = 1 if by_rows else min(e.n, <Py_ssize_t> BLOCK_ROWS)
     cdef Pass plan = Pass(design.matrix(), NULL, 0, e.p + 1 + 2 * rows * spare_terms(&e, e.p), 1,
                           ADD, 2.0 * e.width)
     cdef double squares
