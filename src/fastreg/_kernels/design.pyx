@@ -65,7 +65,10 @@ cdef class Design:
 
     def take(self, rows):
         """The given rows (indices or a mask), sharing this design's memory."""
-        rows = (np.arange(self.n) if self.rows is None else self.rows)[rows]
+        if self.rows is None and getattr(rows, "dtype", None) == "?" and rows.shape == (self.n,):
+            rows = np.flatnonzero(rows)
+        else:
+            rows = (np.arange(self.n) if self.rows is None else self.rows)[rows]
         cdef Design view = Design(self.source, len(rows), self.p)
         view._matrix = self.matrix()[0]
         view._matrix.n = view.n

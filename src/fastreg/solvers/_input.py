@@ -41,8 +41,10 @@ class Data:
 
     def take(self, rows: Any) -> "Data":
         """The given rows, without copying X."""
+        design = self.design.take(rows)
+        rows = design.rows if self.design.rows is None else rows  # indices are faster than a mask
         weights = None if self.weights is None else self.weights[rows]
-        subset = Data(self.design.take(rows), self.y[rows], weights, several_targets=True)
+        subset = Data(design, self.y[rows], weights, several_targets=True)
         subset.labels = self.labels
         return subset
 
