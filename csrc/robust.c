@@ -44,3 +44,24 @@ void FR_BUILD(fr_inlier_sums)(ptrdiff_t rows, const double *inlier, const double
     sums[1] += total(values);
     sums[2] += total(squares);
 }
+
+void FR_BUILD(fr_huber_terms)(ptrdiff_t rows, const double *y, const double *weight, double scale,
+                              double epsilon, double damping, double *eta, double *cross,
+                              double *curvature, double *sums) {
+    vec sum[4] = {0}, zero = {0};
+    double inverse = 1 / scale, band = epsilon * scale;
+    for (ptrdiff_t i = 0; i < rows; i += LANES) {
+        vec w = load(weight + i), response = load(y + i), r = response - load(eta + i);
+        ivec inside = vector_abs(r) <= band;
+        vec t = choose(inside, r * inverse, choose(r > 0, splat(epsilon), splat(-epsilon)));
+        vec stiffness = choose(inside, w * inverse, zero);
+        store(eta + i, w * t);
+        store(cross + i, stiffness * t);
+        store(curvature + i, choose(inside, stiffness, w * (damping * epsilon) / vector_abs(r)));
+        sum[0] += w * t * (2 * r - t * scale);
+        sum[1] += w * t * t;
+        sum[2] += stiffness * t * t;
+        sum[3] += stiffness * response * response;
+    }
+    for (int k = 0; k < 4; k++) sums[k] += total(sum[k]);
+}

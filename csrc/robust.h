@@ -18,4 +18,12 @@ FR_DECLARE(void, fr_inlier_sums,
             double intercept, double centre, double *sums));
 #define fr_inlier_sums(...) FR_CHOSEN(fr_inlier_sums)(__VA_ARGS__)
 
+/* With r = y - eta and the score t = r / scale clipped to ±epsilon: eta becomes w·t, `cross` becomes
+ * curvature·t for the inliers, and `curvature` is w / scale for them and damping·w·epsilon / |r| for
+ * the outliers. sums += Σw·t·(2r - t·scale), Σw·t², Σcross·t, and the inliers' Σcurvature·y². */
+FR_DECLARE(void, fr_huber_terms,
+           (ptrdiff_t rows, const double *y, const double *weight, double scale, double epsilon,
+            double damping, double *eta, double *cross, double *curvature, double *sums));
+#define fr_huber_terms(...) FR_CHOSEN(fr_huber_terms)(__VA_ARGS__)
+
 #endif

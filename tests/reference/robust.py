@@ -46,3 +46,23 @@ def theil_sen(X, y, subsets=None, iterations=500):
 def pairwise_slopes(x, y):
     run, rise = x[:, None] - x, y[:, None] - y
     return rise[run > 0] / run[run > 0]
+
+
+def huber_objective(X, y, intercept, coef, scale, epsilon=1.35, alpha=1e-4, weights=1.0):
+    size = abs(y - intercept - X @ coef)
+    inside = np.minimum(size, epsilon * scale)
+    losses = scale + inside**2 / scale + 2 * epsilon * (size - inside)
+    return np.sum(weights * losses) + alpha * coef @ coef
+
+
+def huber(X, y, epsilon=1.35, alpha=1e-4, weights=1.0, iterations=300):
+    """(intercept, coef, scale), by reweighted least squares and Huber's iteration for the scale."""
+    weights, means = weights * np.ones(len(y)), X.mean(axis=0)
+    A, penalty = np.c_[np.ones(len(y)), X - means], np.diag(np.r_[0, np.full(len(means), alpha)])
+    b, scale = np.r_[np.median(y), 0 * means], np.std(y)
+    for _ in range(iterations):
+        h = weights / np.maximum(scale, abs(y - A @ b) / epsilon)
+        b = np.linalg.solve((A.T * h) @ A + penalty, A.T @ (h * y))
+        clipped = np.minimum(abs(y - A @ b), epsilon * scale)
+        scale = np.sqrt(np.average(clipped**2, weights=weights))
+    return b[0] - means @ b[1:], b[1:], scale

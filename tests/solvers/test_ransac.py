@@ -5,6 +5,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from fastreg.solvers import ols, ransac
+from fastreg.solvers._trials import inlier_threshold
 from tests.reference import robust as reference
 
 
@@ -130,3 +131,12 @@ def test_refuses(rng):
     X[599, 1] = np.inf
     with pytest.raises(ValueError, match="infinity at row 599, column 1"):
         ransac(X, y)
+
+
+@pytest.mark.parametrize("n", [10, 11, 45_056, 70_001])
+@pytest.mark.parametrize("kind", ["random", "tied", "periodic"])
+def test_the_default_threshold_is_the_median_absolute_deviation(rng, n, kind):
+    y = rng.integers(0, 5, n) * 1.0 if kind == "tied" else rng.normal(size=n)
+    if kind == "periodic":
+        y[::11] += 100
+    assert inlier_threshold(None, y, False) == np.median(abs(y - np.median(y)))

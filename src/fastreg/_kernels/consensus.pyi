@@ -12,3 +12,6 @@ def count_inliers(
     at_least: int,
     mask: Mask | None = None,
 ) -> tuple[list[tuple[int, float]], bool]: ...
+def values_between(
+    values: Floats, centre: float | None, low: float, high: float
+) -> tuple[int, Floats]: ...

@@ -1,10 +1,10 @@
-"""Count the inliers of a batch of RANSAC's candidates in one pass."""
+"""RANSAC's passes: the inliers of a batch of candidates, and the medians behind its threshold."""
 import numpy as np
 
 from fastreg._kernels.threads import serial_blas
 
 cimport numpy as cnp
-from libc.math cimport NAN, isfinite
+from libc.math cimport NAN, fabs, isfinite
 from libc.stddef cimport ptrdiff_t
 from libc.string cimport memcpy
 
@@ -136,3 +136,22 @@ def count_inliers(Design design, cnp.ndarray y, centre, cnp.ndarray coef, interc
         else:
             results.append((inliers, mean_r2(sums + 1 + 3 * c * k, k, inliers)))
     return results, isfinite(sums[0]) != 0
+
+
+def values_between(cnp.ndarray values, centre, double low, double high):
+    """(the number of values below `low`, those from there to `high`), of a contiguous vector.
+
+    Unless `centre` is None, each value's distance from it takes its place.
+    """
+    cdef Py_ssize_t i, below = 0, kept = 0, n = cnp.PyArray_SIZE(values)
+    between = np.empty(n)  # few of its pages are touched
+    cdef const double* y = doubles(values)
+    cdef double* out = doubles(between)
+    cdef bint distances = centre is not None
+    cdef double value, origin = centre if distances else 0
+    with nogil:
+        for i in range(n):
+            out[kept] = value = fabs(y[i] - origin) if distances else y[i]
+            below += value < low
+            kept += (value <= high) - (value < low)
+    return below, between[:kept]

@@ -152,7 +152,7 @@ class RANSACRegressor(Regressor):
             trials,
             self.random_state,
         )
-        inliers = data.take(np.flatnonzero(mask))
+        inliers = data.take(mask)
         ours = model if type(model) is LinearRegression else LinearRegression()
         ours.fit_intercept = fit_intercept
         ours.fit(inliers.design, inliers.y, inliers.weights)

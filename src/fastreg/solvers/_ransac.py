@@ -15,7 +15,7 @@ from fastreg.solvers._result import LinearFit
 from fastreg.solvers._subsets import SubsetFitter, random_bits
 from fastreg.solvers._trials import LOSSES, Trials, inlier_threshold, sample_size
 
-FIRST_BATCH = 4  # candidates; clean data need no more
+FIRST_BATCH = 8  # candidates; fairly clean data need no more
 LARGEST_BATCH = 32
 
 
@@ -66,7 +66,7 @@ def ransac(
     mask = find_inliers(
         data, fit_intercept, min_samples, residual_threshold, squared, trials, random_state
     )
-    fit = fit_ridge(data.take(np.flatnonzero(mask)), 0.0, fit_intercept)
+    fit = fit_ridge(data.take(mask), 0.0, fit_intercept)
     return RansacFit(fit.coef, fit.intercept, n_iter=trials.count, inlier_mask=mask)
 
 

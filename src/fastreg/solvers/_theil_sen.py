@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._kernels import products
 from fastreg._kernels.subsets import draw_subsets
 from fastreg._limits import require_memory
 from fastreg._parameters import check_flag, check_integer, check_number
@@ -16,6 +15,7 @@ from fastreg.solvers._input import Data
 from fastreg.solvers._least_squares import fit_ridge
 from fastreg.solvers._order import few_rows, median_in_place
 from fastreg.solvers._result import LinearFit
+from fastreg.solvers._shortest import shortest_equivalent
 from fastreg.solvers._spatial_median import spatial_median
 from fastreg.solvers._subsets import SubsetFitter, random_bits
 
@@ -101,10 +101,8 @@ def fit_theil_sen(
             ConvergenceWarning,
         )
     coef, intercept = median[1:], float(median[0])
-    if fitter.aliased.any():  # of the coefficients with these predictions, take the shortest
-        fitted, _ = products.predict(data.design, coef, intercept)
-        shortest = fit_ridge(Data(data.design, fitted), 0.0, fit_intercept)
-        coef, intercept = shortest.coef, shortest.intercept
+    if fitter.aliased.any():
+        coef, intercept = shortest_equivalent(data, coef, intercept, fit_intercept)
     return TheilSenFit(coef, intercept, converged, n_iter, n_subsets=count, breakdown=breakdown)
 
 

@@ -1,11 +1,12 @@
 """RANSAC's rules, whatever the model: the sample, the threshold, the winner, and when to stop."""
 
-from math import ceil, inf, log
+from math import ceil, inf, isqrt, log
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from fastreg._kernels.consensus import values_between
 from fastreg._kernels.subsets import draw_subsets
 from fastreg._parameters import check_integer, check_number
 from fastreg._types import Floats, Indices
@@ -13,6 +14,7 @@ from fastreg.exceptions import ConvergenceWarning, warn
 from fastreg.solvers._order import few_rows, median_in_place
 
 LOSSES = ("absolute_error", "squared_error")
+MEDIAN_SAMPLE = 4096
 _EPSILON = 2.0**-52
 
 
@@ -33,13 +35,29 @@ def sample_size(min_samples: Any, unknowns: int, p: int, n: int) -> int:
     return size
 
 
+def _median(values: Floats, centre: float | None) -> float:
+    """Of the values, or of their distances from `centre`. A sample says where to look for it."""
+    n = len(values)
+    step = n // MEDIAN_SAMPLE | 1 if n > 8 * MEDIAN_SAMPLE else 1
+    sample = values[::step].copy() if centre is None else np.abs(values[::step] - centre)
+    if step == 1:
+        return float(median_in_place(sample))
+    sample.sort()
+    middle, reach = len(sample) // 2, 2 * isqrt(len(sample))
+    below, between = values_between(values, centre, sample[middle - reach], sample[middle + reach])
+    if not (below <= (n - 1) // 2 and n // 2 < below + len(between)):
+        return float(np.median(values if centre is None else np.abs(values - centre)))
+    between.partition(n // 2 - below)
+    upper = float(between[n // 2 - below])
+    return upper if n % 2 else float(between[: n // 2 - below].max()) / 2 + upper / 2
+
+
 def inlier_threshold(residual_threshold: Any, y: Floats, squared: bool) -> float:
     """The given threshold, or the median absolute deviation of y. Zero allows for rounding."""
     if residual_threshold is None:
-        values = y.flatten()
+        values = y.ravel()
         with np.errstate(invalid="ignore", over="ignore"):
-            values -= median_in_place(values)
-        threshold = float(median_in_place(np.abs(values, out=values)))
+            threshold = _median(values, _median(values, None))
     else:
         threshold = check_number("residual_threshold", residual_threshold, allow_infinity=True)
     if threshold:
