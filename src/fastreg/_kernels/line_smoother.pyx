@@ -313,8 +313,9 @@ def smooth(x, w, wy, tree, int kernel, int degree, double bandwidth, double cuto
     cdef Smoother s = Smoother(as_line(x, w, wy, tree), kernel, degree, bandwidth, cutoff, m,
                                min(max(m // 8, 128), 16384), doubles(targets), doubles(values),
                                doubles(precisions))
+    # Targets may cost as little as a term of a series, and short work must not wait for a thread.
+    cdef int threads = threads_for((500.0 if targets is None else 15.0) * m)
     with nogil:
-        status = parallel_for((m + s.per_task - 1) // s.per_task, threads_for(500.0 * m),
-                              fit_targets, &s)
+        status = parallel_for((m + s.per_task - 1) // s.per_task, threads, fit_targets, &s)
     check(status)
     return values, precisions
