@@ -103,3 +103,131 @@ double FR_BUILD(fr_sketch_dot)(ptrdiff_t words, const int32_t *sketch, const flo
     }
     return sum;
 }
+
+#define LEFT 4
+#define RIGHT (REGISTERS == 32 ? 6 : 2)
+#define CACHED_ROWS 1024
+
+/* Columns past the edge repeat the last one, and are not stored. */
+INLINE void cross_tile(ptrdiff_t rows, const double *a, ptrdiff_t left, const double *b,
+                       ptrdiff_t right, ptrdiff_t ld, double *out, ptrdiff_t ld_out,
+                       ptrdiff_t ahead) {
+    const double *x[LEFT], *y[RIGHT];
+    vec sum[RIGHT * LEFT];
+    UNROLL for (int i = 0; i < LEFT; i++) x[i] = a + (i < left ? i : left - 1) * ld;
+    UNROLL for (int j = 0; j < RIGHT; j++) y[j] = b + (j < right ? j : right - 1) * ld;
+    UNROLL for (int k = 0; k < RIGHT * LEFT; k++) sum[k] = splat(0);
+    ptrdiff_t row = 0;
+    do {
+        vec held[LEFT];
+        __builtin_prefetch(a + ahead + row, 0, 2);
+        UNROLL for (int i = 0; i < LEFT; i++) held[i] = load(x[i] + row);
+        UNROLL for (int j = 0; j < RIGHT; j++) {
+            vec other = load(y[j] + row);
+            UNROLL for (int i = 0; i < LEFT; i++)
+                sum[j * LEFT + i] = multiply_add(held[i], other, sum[j * LEFT + i]);
+        }
+    } while ((row += LANES) < rows);
+    double entries[RIGHT * LEFT];
+    UNROLL for (int first = 0; first < RIGHT * LEFT; first += LANES) {
+        vec group[LANES];
+        UNROLL for (int k = 0; k < LANES; k++) group[k] = sum[first + k];
+        store(entries + first, totals(group));
+    }
+    for (int j = 0; j < RIGHT && j < right; j++)
+        for (int i = 0; i < LEFT && i < left; i++) out[j * ld_out + i] += entries[j * LEFT + i];
+}
+
+void FR_BUILD(fr_cross)(ptrdiff_t rows, const double *a, ptrdiff_t left, const double *b,
+                        ptrdiff_t right, ptrdiff_t ld, double *out, ptrdiff_t ld_out) {
+    for (ptrdiff_t j = 0; j < right; j++) memset(out + j * ld_out, 0, left * sizeof(double));
+    for (ptrdiff_t row = 0; row < rows; row += CACHED_ROWS) {
+        ptrdiff_t count = rows - row < CACHED_ROWS ? rows - row : CACHED_ROWS;
+        for (ptrdiff_t i = 0; i < left; i += LEFT)
+            for (ptrdiff_t j = 0; j < right; j += RIGHT) /* each fetches one of a's next columns */
+                cross_tile(count, a + i * ld + row, left - i, b + j * ld + row, right - j, ld,
+                           out + j * ld_out + i, ld_out, (LEFT + j / RIGHT % LEFT) * ld);
+    }
+}
+
+#define DEPTH (REGISTERS == 32 ? 8 : 4) /* columns of L per sweep down the right-hand sides */
+
+void FR_BUILD(fr_forward_solves)(ptrdiff_t size, const double *L, ptrdiff_t ld, double *b) {
+    for (ptrdiff_t first = 0; first < size; first += DEPTH, L += DEPTH * ld) {
+        ptrdiff_t stop = first + DEPTH < size ? first + DEPTH : size;
+        for (double *side = b; side < b + FR_SIDES; side += 2 * LANES) {
+            for (ptrdiff_t i = first; i < stop; i++) {
+                for (int half = 0; half < 2 * LANES; half += LANES) {
+                    vec x = load(side + i * FR_SIDES + half);
+                    for (ptrdiff_t j = first; j < i; j++)
+                        x -= L[(j - first) * ld + i] * load(side + j * FR_SIDES + half);
+                    store(side + i * FR_SIDES + half, x * (1 / L[(i - first) * ld + i]));
+                }
+            }
+            if (stop == size) continue;
+            vec known[2 * DEPTH];
+            UNROLL for (int k = 0; k < 2 * DEPTH; k++)
+                known[k] = -load(side + (first + k / 2) * FR_SIDES + k % 2 * LANES);
+            for (ptrdiff_t i = stop; i < size; i++) {
+                double *row = side + i * FR_SIDES;
+                vec x = load(row), y = load(row + LANES);
+                __builtin_prefetch(L + (DEPTH + i % DEPTH) * ld + i, 0, 2);
+                UNROLL for (int k = 0; k < DEPTH; k++) {
+                    x = multiply_add(splat(L[k * ld + i]), known[2 * k], x);
+                    y = multiply_add(splat(L[k * ld + i]), known[2 * k + 1], y);
+                }
+                store(row, x);
+                store(row + LANES, y);
+            }
+        }
+    }
+}
+
+void FR_BUILD(fr_add_columns)(ptrdiff_t n, ptrdiff_t count, const double *const *columns,
+                              ptrdiff_t start, const double *factors, const double *w, double *y) {
+    for (ptrdiff_t first = 0; first < count; first += 8) {
+        const double *x[8];
+        double factor[8];
+        UNROLL for (int k = 0; k < 8; k++) {
+            x[k] = columns[first + k < count ? first + k : first] + start;
+            factor[k] = first + k < count ? factors[first + k] : 0;
+        }
+        ptrdiff_t i = 0;
+        for (; i + LANES <= n; i += LANES) {
+            vec sum = splat(0);
+            UNROLL for (int k = 0; k < 8; k++)
+                sum = multiply_add(splat(factor[k]), load(x[k] + i), sum);
+            store(y + i, load(y + i) + (w ? sum * load(w + i) : sum));
+        }
+        for (; i < n; i++) {
+            double sum = 0;
+            UNROLL for (int k = 0; k < 8; k++) sum += factor[k] * x[k][i];
+            y[i] += w ? sum * w[i] : sum;
+        }
+    }
+}
+
+void FR_BUILD(fr_subtract_dots)(ptrdiff_t n, ptrdiff_t count, const double *const *columns,
+                                const double *v, double *out) {
+    for (ptrdiff_t first = 0; first < count; first += 8) {
+        const double *x[8];
+        vec sum[8];
+        UNROLL for (int k = 0; k < 8; k++) {
+            x[k] = columns[first + k < count ? first + k : first];
+            sum[k] = splat(0);
+        }
+        ptrdiff_t i = 0;
+        for (; i + LANES <= n; i += LANES) {
+            UNROLL for (int k = 0; k < 8; k++)
+                sum[k] = multiply_add(load(x[k] + i), load(v + i), sum[k]);
+        }
+        if (i < n) {
+            vec last = load_first(v + i, n - i);
+            UNROLL for (int k = 0; k < 8; k++)
+                sum[k] = multiply_add(load_first(x[k] + i, n - i), last, sum[k]);
+        }
+        UNROLL for (int k = 0; k < 8; k++) {
+            if (first + k < count) out[first + k] -= total(sum[k]);
+        }
+    }
+}

@@ -18,47 +18,51 @@ from fastreg._kernels.screening cimport keep_best
 from fastreg._kernels.simd cimport fr_axpy
 from fastreg._kernels.threads cimport INTERRUPTED, OK, OUT_OF_MEMORY, interrupted
 from fastreg._kernels.updated_factor cimport (
-    DEPENDENT, INDEFINITE, Extension, extend_factor, shrink_factor, solve_factor,
+    DEPENDENT, INDEFINITE, Extension, close_factor, extend_factor, open_factor, shrink_factor,
+    solve_factor,
 )
 from fastreg._kernels.working_set cimport Coordinate, estimate_rounding, refresh_pull
 
 cdef enum:
     FEWEST_ENTRANTS = 8
     EXCHANGES_PER_ITERATION = 64
+    EASY_ROUNDS = 4
+    MOST_UNCHECKED = 16
     NEAR_ROUNDING = 1024  # violations within this multiple of the rounding may be noise
 
 
 cdef Status open_active_set(ActiveSet* active, Py_ssize_t p) noexcept nogil:
     active.pieces = <Piece*> malloc((p + 1) * sizeof(Piece))
-    active.listed = <Py_ssize_t*> malloc((2 * p + 1) * sizeof(Py_ssize_t))
-    active.scratch = <double*> malloc((5 * p + 1) * sizeof(double))
+    active.listed = <Py_ssize_t*> malloc((p + 1) * sizeof(Py_ssize_t))
+    active.scratch = <double*> malloc((4 * p + 1) * sizeof(double))
     if active.pieces == NULL or active.listed == NULL or active.scratch == NULL:
         return OUT_OF_MEMORY
-    active.factor.members, active.factor.ridge = active.listed + p, active.scratch + 4 * p
-    active.factor.damping = 2
-    return OK
+    return open_factor(&active.factor, p)
 
 
 cdef void close_active_set(ActiveSet* active) noexcept nogil:
     free(active.pieces)
     free(active.listed)
     free(active.scratch)
-    free(active.factor.L)
+    close_factor(&active.factor)
 
 
 cdef void reset_active_set(ActiveSet* active, WorkingSet* work) noexcept nogil:
     cdef Py_ssize_t slot
-    active.factor.size = 0
+    active.factor.size = active.factor.extent = 0
     for slot in range(work.size):
         work.coordinates[slot].position = -1
 
 
 cdef inline Piece piece_towards(const Coordinate* c, double side) noexcept nogil:
     if c.term.l1 == 0:
-        return Piece(c.term.lower, c.term.upper, 0)
+        return Piece(c.term.lower, c.term.upper, 0, 0)
+    cdef double speck = c.rounding / (c.curvature + c.term.l2)
     if side > 0:
-        return Piece(max(c.term.lower, 0), c.term.upper, c.term.l1)
-    return Piece(c.term.lower, min(c.term.upper, 0), -c.term.l1)
+        return Piece(max(c.term.lower, 0), c.term.upper, c.term.l1,
+                     speck if c.term.lower <= 0 else 0)
+    return Piece(c.term.lower, min(c.term.upper, 0), -c.term.l1,
+                 speck if c.term.upper >= 0 else 0)
 
 
 cdef inline bint is_free(const Coordinate* c, double b) noexcept nogil:
@@ -138,7 +142,9 @@ cdef inline double room(const Piece* piece, double b, double step) noexcept nogi
     """The share of the step that stays inside the piece, or 2 for all of it."""
     if b + step < piece.lower:
         return (piece.lower - b) / step
-    return (piece.upper - b) / step if b + step > piece.upper else 2
+    if b + step > piece.upper:
+        return (piece.upper - b) / step
+    return 1 if fabs(b + step) < piece.speck and step * b < 0 else 2
 
 
 cdef Status minimise_active(ActiveSet* active, WorkingSet* work, bint careful) noexcept nogil:
@@ -153,7 +159,9 @@ cdef Status minimise_active(ActiveSet* active, WorkingSet* work, bint careful) n
     while status == OK:
         for i in range(active.factor.size):
             step[i] = work.pull[members[i]] - balance(active, work, members[i])
-        solve_factor(&active.factor, step)
+        status = solve_factor(&active.factor, step)
+        if status != OK:
+            break
         share = 2
         for i in range(active.factor.size):
             share = min(share, room(active.pieces + members[i], b[members[i]], step[i]))
@@ -231,13 +239,16 @@ cdef Status solve_exactly(ActiveSet* active, WorkingSet* work, Py_ssize_t* budge
     cdef bint singular, careful = False
     cdef Extension outcome
     cdef Status status = refresh_pull(work, False) if work.stale else OK
+    estimate_rounding(work)
     if status == OK:
         status = adopt_coefficients(active, work)
     solved[0] = False
     while status == OK:
         estimate_rounding(work)
         count = list_entrants(active, work, looseness, most, &worst)
-        if worst == 0 and work.stale:  # the active pulls were only assumed to balance
+        # The active pulls are assumed to balance, but checked after any trouble, and now and then.
+        if worst == 0 and work.unchecked > (0 if careful or exchanges or rounds > EASY_ROUNDS
+                                            else MOST_UNCHECKED):
             status = refresh_pull(work, False)
             continue
         solved[0] = worst == 0
@@ -267,6 +278,18 @@ cdef Status solve_exactly(ActiveSet* active, WorkingSet* work, Py_ssize_t* budge
         rounds, exchanges = rounds + 1, exchanges + singular
         budget[0] -= not singular or exchanges % EXCHANGES_PER_ITERATION == 0
     return status
+
+
+cdef double least_pivot(const ActiveSet* active, const WorkingSet* work) noexcept nogil:
+    cdef Py_ssize_t slot
+    cdef const Coordinate* c
+    cdef double root, least = 1
+    for slot in range(work.size):
+        c = work.coordinates + slot
+        if c.position >= 0:
+            root = active.factor.L[active.factor.rows[c.position] * (active.factor.ld + 1)]
+            least = min(least, root * root / (c.curvature + c.term.l2))
+    return least
 
 
 cdef double exact_nanoseconds(const ActiveSet* active, const WorkingSet* work) noexcept nogil:

@@ -31,11 +31,3 @@ cdef inline void trsm(bint transpose, Py_ssize_t size, Py_ssize_t columns, const
     cdef int m = size, n = columns, ld_r = max(ldr, 1), ld_b = max(ldb, 1)
     cdef double one = 1
     dtrsm(b"L", b"U", &op, b"N", &m, &n, &one, <double*> r, &ld_r, b, &ld_b)
-
-
-cdef inline void trsm_lower(Py_ssize_t size, Py_ssize_t columns, const double* L, Py_ssize_t ldl,
-                            double* b, Py_ssize_t ldb) noexcept nogil:
-    """b = L⁻¹·b, where L is lower triangular and b is size x columns."""
-    cdef int m = size, n = columns, ld_l = max(ldl, 1), ld_b = max(ldb, 1)
-    cdef double one = 1
-    dtrsm(b"L", b"L", b"N", b"N", &m, &n, &one, <double*> L, &ld_l, b, &ld_b)

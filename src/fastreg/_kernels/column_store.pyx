@@ -10,7 +10,9 @@ from libc.math cimport isfinite, sqrt
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
-from fastreg._kernels.descent_simd cimport FR_SKETCH_PADDING, fr_centred_squares, fr_sketch
+from fastreg._kernels.descent_simd cimport (
+    FR_SKETCH_PADDING, fr_centred_squares, fr_sketch, prefetch,
+)
 from fastreg._kernels.design cimport doubles, load_rows, stored_row
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY, parallel_for, threads_for
@@ -21,6 +23,8 @@ cdef enum:
     STRIP_DOUBLES = 131072  # a strip of this size stays in the second-level cache
     SPARSE_STRIP = 2048  # columns
     GATHERED_ROWS = 128
+    BAND = 4096  # columns transposed at a time
+    AHEAD = 8  # rows
 
 
 cdef object design_source(Design design, Source* source):
@@ -60,32 +64,67 @@ cdef double centred_squares(Column x, const double* weights, double weight,
     return 0 if total < 1e-13 * squares else total
 
 
+cdef struct Transposition:
+    const Matrix* X
+    Py_ssize_t width, bands, tasks
+    Py_ssize_t* ends  # moves from the start of each column to its end
+    int* rows
+    double* values
+
+
+cdef Status transpose_bands(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
+    # A band of columns at a time, so that the places being written stay in cache.
+    cdef Transposition job = (<Transposition*> pointer)[0]
+    cdef const Matrix* X = job.X
+    cdef Py_ssize_t i, j, at, stop, to, band, first = index * job.bands // job.tasks
+    cdef Py_ssize_t* cursors = <Py_ssize_t*> calloc(X.n + AHEAD, sizeof(Py_ssize_t))
+    if cursors == NULL:
+        return OUT_OF_MEMORY
+    for i in range(X.n):
+        at, stop = X.indptr[stored_row(X, i)], X.indptr[stored_row(X, i) + 1]
+        while at < stop and X.indices[at] < first * job.width:
+            at += 1
+        cursors[i] = at
+    for band in range(first, (index + 1) * job.bands // job.tasks):
+        for i in range(X.n):
+            prefetch(X.indices + cursors[i + AHEAD])
+            prefetch(X.values + cursors[i + AHEAD])
+            at, stop = cursors[i], X.indptr[stored_row(X, i) + 1]
+            while at < stop and X.indices[at] < (band + 1) * job.width:
+                j = X.indices[at]
+                to, job.ends[j] = job.ends[j], job.ends[j] + 1
+                job.rows[to], job.values[to] = i, X.values[at]
+                at += 1
+            cursors[i] = at
+    free(cursors)
+    return OK
+
+
 cdef Status transpose(ColumnStore* store) noexcept nogil:
     cdef const Matrix* X = store.X
-    cdef Py_ssize_t i, j, at, to, row, count = 0
+    cdef Py_ssize_t i, j, at, row, count = 0
     for i in range(X.n):
         row = stored_row(X, i)
         count += X.indptr[row + 1] - X.indptr[row]
-    store.transposed = calloc((X.p + 2) * sizeof(Py_ssize_t) + count * 12, 1)
+    store.transposed = malloc((X.p + 2) * sizeof(Py_ssize_t) + count * 12)
     if store.transposed == NULL:
         return OUT_OF_MEMORY
     cdef double* values = <double*> store.transposed
-    cdef Py_ssize_t* ends = <Py_ssize_t*> (values + count)
-    cdef int* rows = <int*> (ends + X.p + 2)
+    cdef Py_ssize_t* starts = <Py_ssize_t*> (values + count)
+    cdef int* rows = <int*> (starts + X.p + 2)
+    memset(starts, 0, (X.p + 2) * sizeof(Py_ssize_t))
     for i in range(X.n):
         row = stored_row(X, i)
         for at in range(X.indptr[row], X.indptr[row + 1]):
-            ends[X.indices[at] + 2] += 1
+            starts[X.indices[at] + 2] += 1
     for j in range(X.p):
-        ends[j + 2] += ends[j + 1]
-    for i in range(X.n):  # ends[j + 1] moves from the start of column j to its end
-        row = stored_row(X, i)
-        for at in range(X.indptr[row], X.indptr[row + 1]):
-            to = ends[X.indices[at] + 1]
-            ends[X.indices[at] + 1] = to + 1
-            rows[to], values[to] = i, X.values[at]
-    store.compressed = Compressed(ends, rows, values)
-    return OK
+        starts[j + 2] += starts[j + 1]
+    store.compressed = Compressed(starts, rows, values)
+    cdef Py_ssize_t bands = 1 + min(X.p // BAND, count // (3 * X.n))
+    cdef Transposition job = Transposition(X, X.p // bands + 1, bands,
+                                           min(bands, threads_for(10.0 * count)), starts + 1, rows,
+                                           values)
+    return parallel_for(job.tasks, job.tasks, transpose_bands, &job)
 
 
 cdef struct Survey:
@@ -188,8 +227,10 @@ cdef Status open_store(ColumnStore* store, const Source* source, const double* w
         return status
     if source.X == NULL:
         store.compressed = source.compressed
-    elif transpose(store) != OK:
-        return OUT_OF_MEMORY
+    else:
+        status = transpose(store)
+    if status != OK:
+        return status
     return parallel_for((p + SPARSE_STRIP - 1) // SPARSE_STRIP,
                         threads_for(store.compressed.starts[p] + 10.0 * p), survey_sparse, &survey)
 

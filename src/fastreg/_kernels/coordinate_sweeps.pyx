@@ -8,7 +8,8 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fastreg._kernels.cholesky cimport back_solve, cholesky, forward_solve
-from fastreg._kernels.column_store cimport add_column, column_dot
+from fastreg._kernels.column_store cimport Column, add_column, column_dot
+from fastreg._kernels.descent_simd cimport prefetch
 from fastreg._kernels.penalty cimport clip, excess_pull, term_change
 from fastreg._kernels.simd cimport fr_axpy, fr_dot
 from fastreg._kernels.threads cimport INTERRUPTED, OK, OUT_OF_MEMORY, interrupted
@@ -18,10 +19,11 @@ from fastreg._kernels.working_set cimport (
 
 cdef enum:
     DEPTH = 6  # sweeps per extrapolation
+    AHEAD = 4  # columns
 
 # A violation of optimality counts as none below this share of the L1 penalty plus this multiple of
 # the rounding.
-cdef double RELATIVE_TOLERANCE = 1e-10
+cdef double RELATIVE_TOLERANCE = 1e-9
 cdef double ROUNDING_TOLERANCE = 16
 
 
@@ -35,6 +37,14 @@ cdef inline void move(WorkingSet* work, Py_ssize_t slot, double new) noexcept no
         fr_axpy(work.size, -change, work.gram + slot * work.ld, work.pull)
 
 
+cdef inline void fetch(Column x) noexcept nogil:
+    """Sparse columns are too short and scattered for the processor to foresee."""
+    cdef Py_ssize_t at
+    for at in range(0, min(x.count + 7, 64) if x.rows else 0, 8):
+        prefetch(x.values + at)
+        prefetch(x.rows + at)
+
+
 cdef double sweep(WorkingSet* work, const Py_ssize_t* slots, Py_ssize_t count,
                   double* changes) noexcept nogil:
     """Minimise over each slot in turn. Returns the worst violation met, over its column's norm."""
@@ -44,6 +54,8 @@ cdef double sweep(WorkingSet* work, const Py_ssize_t* slots, Py_ssize_t count,
     for k in range(count):
         slot = slots[k] if slots else k
         c, b = work.coordinates + slot, work.coef[slot]
+        if slots and work.X and k + AHEAD < count:
+            fetch(column_at(work, slots[k + AHEAD]))
         if work.X:
             work.pull[slot] = (column_dot(column_at(work, slot), work.residual)
                                + work.offset * work.weight * c.mean)

@@ -17,6 +17,7 @@ cdef struct Descent:
     ActiveSet active
     Screen screen
     double expected_sweeps  # to full accuracy, judging by the last attempt; zero before any
+    double last_l1
     bint fleeting  # whether the loss is a Newton step, whose Gram matrix would serve only once
 
 

@@ -23,11 +23,14 @@ from fastreg._kernels.working_set cimport (
 
 cdef enum:
     SWEEPS_PER_ITERATION = 32
+    FEWEST_ADMITTED = 32
+    MOST_STAGES = 40
     MOST_EXACT_SLOTS = 12000  # whose Gram matrix and factor take about 2 GB
 
 cdef double ALWAYS_EXACT = 200e3  # nanoseconds
 cdef double TYPICAL_SWEEPS = 40  # to full accuracy
 cdef double ROUGH_FORCING = 0.01  # while columns are still being admitted
+cdef double STAGE = 0.6  # the ratio of one L1 penalty to the last, on the way to a distant one
 cdef double IDLE_PULL = 0.8  # as a share of the L1 penalty: below it a column loses its slot
 
 
@@ -199,9 +202,9 @@ cdef Status descend_on_rows(Descent* descent, const Penalty* penalty, double for
     cdef bint exact = False, scanned = not screen.current
     evict_idle(descent)
     # Dense columns are copied and sparse ones borrowed, so the latter are admitted more freely.
-    cdef Py_ssize_t most = max(32, work.size // 4) if work.X.n_dense == work.p else (
-        max(256, work.size)
-    )
+    cdef Py_ssize_t most = max(8 * FEWEST_ADMITTED, work.size)
+    if work.X.n_dense == work.p:
+        most = max(<Py_ssize_t> FEWEST_ADMITTED, work.size // 8)
     cdef Status status = scan(screen, work, penalty) if scanned else OK
     while status == OK:
         count = nominate(screen, work, penalty, scanned)
@@ -227,14 +230,50 @@ cdef Status descend_on_rows(Descent* descent, const Penalty* penalty, double for
     return status
 
 
+cdef inline double entry_l1(const Penalty* penalty, Py_ssize_t j, double pull,
+                            double doubt) noexcept nogil:
+    """At most the l1 below which column j leaves zero; 0 if it is not penalised."""
+    cdef Term term = term_of(penalty, j)
+    cdef double factor = penalty.l1_factor[j] if penalty.l1_factor else 1
+    term.l1 = 0
+    return (fabs(excess_pull(&term, 0, pull)) - doubt) / factor if factor > 0 else 0
+
+
+cdef Status approach(Descent* descent, const Penalty* penalty, Py_ssize_t* budget) noexcept nogil:
+    """Come down to a distant penalty in stages. A leap would copy many columns in vain."""
+    cdef WorkingSet* work = &descent.work
+    cdef Screen* screen = &descent.screen
+    cdef Penalty stage = penalty[0]
+    cdef Py_ssize_t k, j, count, _
+    cdef double entry
+    cdef Status status = OK if screen.current else scan(screen, work, penalty)
+    stage.l1 = INFINITY
+    for _ in range(MOST_STAGES):
+        count, entry = nominate(screen, work, penalty, False), 0
+        for k in range(count):
+            j = screen.nominees[k]
+            entry = max(entry, entry_l1(penalty, j, screen.estimate[j], 0))
+        stage.l1 = STAGE * min(entry, stage.l1)
+        if status != OK or count <= FEWEST_ADMITTED or not STAGE * stage.l1 > penalty.l1:
+            break
+        set_terms(work, &stage)
+        status = descend_on_rows(descent, &stage, ROUGH_FORCING, budget)
+        if status == OK:
+            status = scan(screen, work, penalty)
+    set_terms(work, penalty)
+    return status
+
+
 cdef Status descend(Descent* descent, const Penalty* penalty, double forcing, Py_ssize_t max_iter,
                     double* coef) noexcept nogil:
     cdef WorkingSet* work = &descent.work
     cdef Py_ssize_t budget = max_iter
     cdef Sweeps sweeps = Sweeps(0, forcing, 0, 0, False)
-    cdef bint exact
+    cdef bint exact, distant = penalty.l1 > 0 and not 0 < STAGE * descent.last_l1 < penalty.l1
     cdef Status status = load_coefficients(descent, penalty, coef)
-    descent.fleeting = forcing > 0
+    descent.fleeting, descent.last_l1 = forcing > 0, penalty.l1
+    if status == OK and work.X and work.X.n_dense == work.p and distant and forcing == 0:
+        status = approach(descent, penalty, &budget)
     if status == OK and work.X:
         status = descend_on_rows(descent, penalty, forcing, &budget)
     elif status == OK:
@@ -269,22 +308,14 @@ cdef Status predictor_change(Descent* descent, double* out) noexcept nogil:
     return add_columns(work, steps, NULL, out)
 
 
-cdef inline double entry_l1(const Penalty* penalty, Py_ssize_t j, double pull,
-                            double doubt) noexcept nogil:
-    """At least the l1 below which column j leaves zero; 0 if it is not penalised."""
-    cdef Term term = term_of(penalty, j)
-    cdef double factor = penalty.l1_factor[j] if penalty.l1_factor else 1
-    term.l1 = 0
-    return (fabs(excess_pull(&term, 0, pull)) - doubt) / factor if factor > 0 else 0
-
-
 cdef Status largest_l1(Descent* descent, const Penalty* penalty, double* coef,
                        double* l1) noexcept nogil:
     cdef WorkingSet* work = &descent.work
     cdef Screen* screen = &descent.screen
     cdef Py_ssize_t j, slot
     cdef Penalty trial = penalty[0]
-    trial.l1, trial.l2, l1[0] = 1e140, 0, 0
+    cdef bint rounded = False  # whether the pulls carry the rounding of a solve
+    trial.l1, trial.l2, l1[0] = 1e200, 0, 0
     memset(coef, 0, work.p * sizeof(double))
     cdef Status status = descend(descent, &trial, 0, 1000, coef)
     if work.X and status == OK:  # the columns that may be the first need their exact pulls
@@ -301,6 +332,8 @@ cdef Status largest_l1(Descent* descent, const Penalty* penalty, double* coef,
             work.pull[slot] = column_dot(column_at(work, slot), work.residual)
         if work.coef[slot] == 0 and work.coordinates[slot].curvature > 0:
             l1[0] = max(l1[0], entry_l1(penalty, work.coordinates[slot].column, work.pull[slot], 0))
+        rounded |= work.coef[slot] != 0
+    l1[0] *= 1 + 1e-9 * rounded
     return status
 
 

@@ -9,6 +9,7 @@ cdef enum:
     GAP
     ITERATIONS
     CONVERGED
+    LEAST_PIVOT  # of the active columns' correlation matrix
     OUTCOMES
 
 

@@ -8,6 +8,7 @@ from libc.math cimport isfinite, sqrt
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+from fastreg._kernels.active_set cimport least_pivot
 from fastreg._kernels.column_store cimport (
     Source, close_store, design_source, mean_square, open_store,
 )
@@ -24,6 +25,8 @@ from fastreg._kernels.threads cimport (
 from fastreg._kernels.working_set cimport mirror
 
 cnp.import_array()
+
+cdef double LARGEST_PENALTY = 1e290  # infinity would turn a zero coefficient's cost into NaN
 
 
 cdef Status report(void* progress) noexcept with gil:
@@ -80,7 +83,8 @@ cdef Status trace_path(PathJob* job) noexcept nogil:
         status = largest_l1(&descent, &penalty, job.coefs, &job.largest_l1)
     for k in range(job.count):
         coef, outcome = job.coefs + k * p, job.outcomes + k * OUTCOMES
-        penalty.l1, penalty.l2 = job.penalty.l1 * job.alphas[k], job.penalty.l2 * job.alphas[k]
+        penalty.l1 = min(job.penalty.l1 * job.alphas[k], LARGEST_PENALTY)
+        penalty.l2 = min(job.penalty.l2 * job.alphas[k], LARGEST_PENALTY)
         if k:
             memcpy(coef, coef - p, p * sizeof(double))
         if status == OK:
@@ -90,6 +94,7 @@ cdef Status trace_path(PathJob* job) noexcept nogil:
         outcome[<int> INTERCEPT] = level + intercept_change(&descent) if job.X else 0
         outcome[<int> GAP] = duality_gap(&descent, &penalty, squares)
         outcome[<int> ITERATIONS], outcome[<int> CONVERGED] = descent.n_iter, descent.converged
+        outcome[<int> LEAST_PIVOT] = least_pivot(&descent.active, &descent.work)
         if job.progress:
             status = report(job.progress)
     close_descent(&descent)

@@ -50,8 +50,10 @@ cdef inline double violation(const Penalty* penalty, Py_ssize_t j, double estima
                              double doubt) noexcept nogil:
     """The most by which column j, at zero, may violate optimality; not positive if it cannot."""
     cdef Term term = term_of(penalty, j)
-    return max(estimate if term.upper > 0 else -INFINITY,
-               -estimate if term.lower < 0 else -INFINITY) + doubt - term.l1
+    cdef double pull = fabs(estimate)
+    if term.upper <= 0 or term.lower >= 0:
+        pull = estimate if term.upper > 0 else -estimate if term.lower < 0 else -INFINITY
+    return pull + doubt - term.l1
 
 
 cdef Status scan_columns(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
@@ -107,8 +109,9 @@ cdef Py_ssize_t nominate(Screen* screen, const WorkingSet* work, const Penalty* 
     cdef const ColumnStore* X = work.X
     cdef Py_ssize_t j, count = 0
     cdef double excess, squares
+    cdef Penalty terms = penalty[0]
     for j in range(X.p):
-        excess = violation(penalty, j, screen.estimate[j], screen.doubt[j] if cautious else 0)
+        excess = violation(&terms, j, screen.estimate[j], screen.doubt[j] if cautious else 0)
         if excess > 0 and work.slot_of[j] < 0:
             squares = mean_square(X, j)
             screen.nominees[count] = j

@@ -3,8 +3,11 @@ from fastreg._kernels.threads cimport Status
 
 
 cdef struct UpdatedFactor:
-    Py_ssize_t size, ld
+    # L has `extent` rows, for `size` members. A removed member's row stays for a while, with an
+    # infinite diagonal, which takes it out of every solve.
+    Py_ssize_t size, extent, ld
     double* L  # column-major, so that rotations run down its columns
+    Py_ssize_t* rows  # of L, for each position
     Py_ssize_t* members  # the row and column of the Gram matrix at each position
     double* ridge  # added to the diagonal there
     # The diagonal is also raised by this many roundings, which keeps the factor that of a positive
@@ -18,6 +21,9 @@ cdef enum Extension:
     INDEFINITE  # none was: the factor needs more damping
 
 
+cdef Status open_factor(UpdatedFactor* factor, Py_ssize_t most) noexcept nogil
+cdef void close_factor(UpdatedFactor* factor) noexcept nogil
+
 # Append the `count` members that stand, with their ridges, after the present ones. Those that
 # depend on earlier ones are left out. But with `insist` a dependent first one is appended alone.
 cdef Status extend_factor(UpdatedFactor* factor, Py_ssize_t count, const double* gram,
@@ -28,4 +34,4 @@ cdef Status shrink_factor(UpdatedFactor* factor, const Py_ssize_t* positions,
                           Py_ssize_t count) noexcept nogil
 
 # b = (L·Lᵀ)⁻¹·b
-cdef void solve_factor(const UpdatedFactor* factor, double* b) noexcept nogil
+cdef Status solve_factor(const UpdatedFactor* factor, double* b) noexcept nogil

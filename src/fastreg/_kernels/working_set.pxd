@@ -1,6 +1,6 @@
 # The coefficients that a descent may move, in slots, with what it takes to move them: a Gram
 # matrix, or columns of X and the residual, or both.
-from fastreg._kernels.column_store cimport Column, ColumnStore, sparse_column
+from fastreg._kernels.column_store cimport Column, ColumnStore
 from fastreg._kernels.penalty cimport Term
 from fastreg._kernels.threads cimport Status
 
@@ -10,6 +10,7 @@ cdef struct Coordinate:
     double curvature, norm  # of the loss, and its root
     double rounding  # of its pull
     Py_ssize_t column  # of X
+    Column sparse  # if it is
     Py_ssize_t copy  # where the dense column lies in `copies`, or -1
     double mean  # of the shifted column under the current weights; zero without an intercept
     double start, settled  # the coefficient when the loss was set, and in the residual
@@ -22,6 +23,7 @@ cdef struct WorkingSet:
     double* coef
     double* pull  # the loss's negative gradient
     bint stale  # whether `pull` lags behind `coef`
+    Py_ssize_t unchecked  # refreshes since the active coefficients' pulls were recomputed
     double scale  # about the norm of the response
 
     # For the first `covered` slots, pull = linear - gram·coef.
@@ -36,13 +38,14 @@ cdef struct WorkingSet:
     double weight, offset, first_offset
     double* residual
     double* copies
+    void* copy_memory
     Py_ssize_t n_copies, copy_capacity, copy_ld
 
 
 cdef inline Column column_at(const WorkingSet* work, Py_ssize_t slot) noexcept nogil:
     cdef const Coordinate* c = work.coordinates + slot
     if c.copy < 0:
-        return sparse_column(work.X, c.column)
+        return c.sparse
     return Column(work.X.n, NULL, work.copies + c.copy * work.copy_ld)
 
 
@@ -69,8 +72,7 @@ cdef Status settle(WorkingSet* work) noexcept nogil
 cdef Status cover(WorkingSet* work) noexcept nogil
 cdef double cover_nanoseconds(const WorkingSet* work) noexcept nogil
 
-# Recompute the pulls from the Gram matrix. With `held_only`, those in the active set may be left
-# alone, and then `stale` remains set.
+# Recompute the pulls from the Gram matrix. With `held_only`, those in the active set may stay.
 cdef Status refresh_pull(WorkingSet* work, bint held_only) noexcept nogil
 
 # Bound the rounding that the present coefficients put in each pull.

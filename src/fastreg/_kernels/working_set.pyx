@@ -2,19 +2,20 @@
 from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs, sqrt
 from libc.stdlib cimport calloc, free, malloc, realloc
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
 
-from fastreg._kernels.blas cimport gemm
 from fastreg._kernels.column_store cimport (
-    add_column, centred_squares, column_dot, is_dense, load_columns,
+    add_column, centred_squares, column_dot, is_dense, load_columns, sparse_column,
 )
-from fastreg._kernels.simd cimport FR_PADDING, fr_axpy, fr_dot
+from fastreg._kernels.descent_simd cimport cache_aligned, fr_add_columns, fr_cross, fr_subtract_dots
+from fastreg._kernels.simd cimport FR_PADDING, fr_dot
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY, parallel_for, threads_for
 
 cdef enum:
     SLOTS = 64  # per task
     ROWS = 512  # per task
-    TILE = 192  # of the Gram matrix
+    DOTS = 32  # per task
+    STRIP = 96  # new columns of the Gram matrix at a time, which stay in the second-level cache
 
 
 cdef inline Py_ssize_t count_tasks(Py_ssize_t size, Py_ssize_t each) noexcept nogil:
@@ -46,14 +47,13 @@ cdef void close_working_set(WorkingSet* work) noexcept nogil:
         free(work.gram)
         free(work.slot_of)
         free(work.residual)
-        free(work.copies)
+        free(work.copy_memory)
 
 
 cdef struct Job:
     WorkingSet* work
     Py_ssize_t first, stop
     const double* factors
-    const double* weights
     double* out
 
 
@@ -79,13 +79,13 @@ cdef double count_entries(const WorkingSet* work, Py_ssize_t first) noexcept nog
 
 
 cdef Status weigh(WorkingSet* work, Py_ssize_t first) noexcept nogil:
-    cdef Job job = Job(work, first, 0, NULL, NULL, NULL)
+    cdef Job job = Job(work, first, 0, NULL, NULL)
     return parallel_for(count_tasks(work.size - first, SLOTS),
                         threads_for(0.7 * count_entries(work, first)), weigh_slots, &job)
 
 
 cdef Status admit(WorkingSet* work, Py_ssize_t* columns, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t j, k, capacity, first = work.size, dense = 0
+    cdef Py_ssize_t j, k, capacity, padding, first = work.size, dense = 0
     cdef Coordinate* c
     cdef void* grown
     for k in range(count):
@@ -95,14 +95,20 @@ cdef Status admit(WorkingSet* work, Py_ssize_t* columns, Py_ssize_t count) noexc
         if is_dense(work.X, j):
             c.copy, columns[dense] = work.n_copies + dense, j
             dense += 1
+        else:
+            c.sparse = sparse_column(work.X, j)
         work.slot_of[j], work.coef[work.size], work.pull[work.size] = work.size, 0, 0
         work.size += 1
     if work.n_copies + dense > work.copy_capacity:
         capacity = min(work.X.n_dense, 2 * (work.n_copies + dense))
-        grown = realloc(work.copies, capacity * work.copy_ld * sizeof(double))
+        padding = <char*> work.copies - <char*> work.copy_memory
+        grown = realloc(work.copy_memory, capacity * work.copy_ld * sizeof(double) + 64)
         if grown == NULL:
             return OUT_OF_MEMORY
-        work.copies, work.copy_capacity = <double*> grown, capacity
+        work.copy_memory, work.copies, work.copy_capacity = grown, cache_aligned(grown), capacity
+        if <char*> work.copies != <char*> grown + padding:
+            memmove(work.copies, <char*> grown + padding,
+                    work.n_copies * work.copy_ld * sizeof(double))
     cdef Status status = OK
     if dense:
         status = load_columns(work.X, columns, dense, work.copies + work.n_copies * work.copy_ld,
@@ -144,29 +150,62 @@ cdef void evict(WorkingSet* work, Py_ssize_t slot) noexcept nogil:
     move_slot(work, work.size, slot)
 
 
-cdef Status add_to_rows(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
-    cdef Job* job = <Job*> pointer
-    cdef Py_ssize_t slot, start = index * ROWS
-    cdef Column part = Column(min(<Py_ssize_t> ROWS, job.work.X.n - start), NULL, NULL)
-    for slot in range(job.work.size):
-        if job.factors[slot] != 0 and job.work.coordinates[slot].copy >= 0:
-            part.values = column_at(job.work, slot).values + start
-            add_column(part, job.factors[slot], job.weights + start if job.weights else NULL,
-                       job.out + start)
+cdef struct Combination:
+    # out += weights·Σ factors[k]·columns[k]
+    Py_ssize_t rows, count
+    const double** columns
+    double* factors
+    const double* weights
+    double* out
+
+
+cdef inline bint open_combination(Combination* terms, Py_ssize_t most) noexcept nogil:
+    terms.factors = <double*> malloc((most + 1) * (sizeof(double) + sizeof(double*)))
+    terms.columns, terms.count = <const double**> (terms.factors + most), 0
+    return terms.factors != NULL
+
+
+cdef inline void add_term(Combination* terms, const double* column, double factor) noexcept nogil:
+    terms.columns[terms.count], terms.factors[terms.count] = column, factor
+    terms.count += 1
+
+
+cdef Status combine_rows(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
+    cdef Combination* terms = <Combination*> pointer
+    cdef Py_ssize_t share = count_tasks(terms.rows, FR_PADDING * row_tasks(terms)) * FR_PADDING
+    cdef Py_ssize_t start = index * share
+    if start < terms.rows:
+        fr_add_columns(min(share, terms.rows - start), terms.count, terms.columns, start,
+                       terms.factors, terms.weights + start if terms.weights else NULL,
+                       terms.out + start)
     return OK
+
+
+cdef inline Py_ssize_t row_tasks(const Combination* terms) noexcept nogil:
+    return 2 * count_tasks(terms.rows, 2 * ROWS)
+
+
+cdef Status combine(Combination* terms) noexcept nogil:
+    """Add the terms up, and free them."""
+    cdef Status status = parallel_for(row_tasks(terms) if terms.count else 0,
+                                      threads_for(0.5 * terms.count * terms.rows), combine_rows,
+                                      terms)
+    free(terms.factors)
+    return status
 
 
 cdef Status add_columns(const WorkingSet* work, const double* factors, const double* weights,
                         double* out) noexcept nogil:
-    cdef Py_ssize_t slot, dense = 0
-    cdef Job job = Job(<WorkingSet*> work, 0, 0, factors, weights, out)
+    cdef Py_ssize_t slot
+    cdef Combination terms = Combination(work.X.n, 0, NULL, NULL, weights, out)
+    if not open_combination(&terms, work.size):
+        return OUT_OF_MEMORY
     for slot in range(work.size):
         if factors[slot] != 0 and work.coordinates[slot].copy >= 0:
-            dense += 1
+            add_term(&terms, column_at(work, slot).values, factors[slot])
         elif factors[slot] != 0:
             add_column(column_at(work, slot), factors[slot], weights, out)
-    return parallel_for(count_tasks(work.X.n, ROWS) if dense else 0,
-                        threads_for(0.5 * dense * work.X.n), add_to_rows, &job)
+    return combine(&terms)
 
 
 cdef Status settle(WorkingSet* work) noexcept nogil:
@@ -190,33 +229,35 @@ cdef Status settle(WorkingSet* work) noexcept nogil:
 cdef Status multiply_tile(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
     cdef Job* job = <Job*> pointer
     cdef WorkingSet* work = job.work
-    cdef Py_ssize_t top = index * TILE
-    gemm(True, False, min(<Py_ssize_t> TILE, job.stop - top), job.stop - job.first, work.X.n, 1,
-         work.copies + top * work.copy_ld, work.copy_ld, job.factors, work.copy_ld, 0,
-         work.gram + job.first * work.ld + top, work.ld)
+    cdef Py_ssize_t top = index * SLOTS
+    fr_cross(count_tasks(work.X.n, FR_PADDING) * FR_PADDING, work.copies + top * work.copy_ld,
+             min(<Py_ssize_t> SLOTS, job.stop - top), job.factors, job.stop - job.first,
+             work.copy_ld, work.gram + job.first * work.ld + top, work.ld)
     return OK
 
 
 cdef Status multiply_dense(WorkingSet* work) noexcept nogil:
     """The upper part of the new columns of XᵀWX, a strip at a time."""
     cdef Py_ssize_t slot, n = work.X.n, ld = work.copy_ld
-    cdef Job job = Job(work, 0, work.covered, NULL, NULL, NULL)
+    cdef Job job = Job(work, 0, work.covered, NULL, NULL)
+    cdef void* memory = NULL
     cdef double* weighted = NULL
     cdef Status status = OK
     if work.weights:
-        weighted = <double*> malloc(min(work.size - work.covered, TILE) * ld * sizeof(double))
-        if weighted == NULL:
+        memory = malloc(min(work.size - work.covered, STRIP) * ld * sizeof(double) + 64)
+        weighted = cache_aligned(memory)
+        if memory == NULL:
             return OUT_OF_MEMORY
     while job.stop < work.size and status == OK:
-        job.first, job.stop = job.stop, min(job.stop + TILE, work.size)
+        job.first, job.stop = job.stop, min(job.stop + STRIP, work.size)
         job.factors = weighted if weighted else work.copies + job.first * ld
         for slot in range(job.stop - job.first if weighted else 0):
-            memset(weighted + slot * ld, 0, n * sizeof(double))
+            memset(weighted + slot * ld, 0, ld * sizeof(double))
             add_column(column_at(work, job.first + slot), 1, work.weights, weighted + slot * ld)
-        status = parallel_for(count_tasks(job.stop, TILE),
+        status = parallel_for(count_tasks(job.stop, SLOTS),
                               threads_for(n * job.stop * (0.5 + 0.04 * (job.stop - job.first))),
                               multiply_tile, &job)
-    free(weighted)
+    free(memory)
     return status
 
 
@@ -236,7 +277,7 @@ cdef Status multiply_column(void* pointer, Py_ssize_t index, int worker) noexcep
 cdef Status multiply_sparse(WorkingSet* work) noexcept nogil:
     cdef int threads = threads_for(cover_nanoseconds(work))
     cdef double* spread = <double*> calloc(threads * work.X.n, sizeof(double))
-    cdef Job job = Job(work, 0, 0, NULL, NULL, spread)
+    cdef Job job = Job(work, 0, 0, NULL, spread)
     if spread == NULL:
         return OUT_OF_MEMORY
     cdef Status status = parallel_for(work.size - work.covered, threads, multiply_column, &job)
@@ -307,34 +348,39 @@ cdef void mirror(Py_ssize_t size, Py_ssize_t first, double* G, Py_ssize_t ld) no
 
 
 cdef Status pull_by_dots(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
-    cdef Job* job = <Job*> pointer
-    cdef WorkingSet* work = job.work
-    cdef Py_ssize_t j
-    for j in range(index * SLOTS, min((index + 1) * SLOTS, work.size)):
-        if work.coordinates[j].position < job.stop:
-            work.pull[j] = work.linear[j] - fr_dot(work.size, work.gram + j * work.ld, work.coef)
-    return OK
-
-
-cdef Status pull_by_columns(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
-    cdef WorkingSet* work = (<Job*> pointer).work
-    cdef Py_ssize_t j, first = index * ROWS, count = min(<Py_ssize_t> ROWS, work.size - first)
-    memcpy(work.pull + first, work.linear + first, count * sizeof(double))
-    for j in range(work.size):
-        if work.coef[j] != 0:
-            fr_axpy(count, -work.coef[j], work.gram + j * work.ld + first, work.pull + first)
+    cdef Combination* terms = <Combination*> pointer
+    cdef Py_ssize_t first = index * DOTS
+    fr_subtract_dots(terms.rows, min(<Py_ssize_t> DOTS, terms.count - first), terms.columns + first,
+                     terms.weights, terms.factors + first)
     return OK
 
 
 cdef Status refresh_pull(WorkingSet* work, bint held_only) noexcept nogil:
-    cdef Py_ssize_t j, nonzero = 0, wanted = 0
-    cdef Job job = Job(work, 0, 0 if held_only else work.size, NULL, NULL, NULL)
+    cdef Py_ssize_t j, k = 0, nonzero = 0, held = 0
+    cdef Combination terms = Combination(work.size, 0, NULL, NULL, NULL, work.pull)
+    if not open_combination(&terms, work.size):
+        return OUT_OF_MEMORY
     for j in range(work.size):
         nonzero += work.coef[j] != 0
-        wanted += work.coordinates[j].position < job.stop
-    cdef int threads = threads_for(0.5 * work.size * min(nonzero, wanted))
-    if wanted <= nonzero:
-        work.stale = wanted < work.size
-        return parallel_for(count_tasks(work.size, SLOTS), threads, pull_by_dots, &job)
+        held += work.coordinates[j].position < 0
     work.stale = False
-    return parallel_for(count_tasks(work.size, ROWS), threads, pull_by_columns, &job)
+    if not held_only or nonzero <= held:
+        work.unchecked = 0
+        memcpy(work.pull, work.linear, work.size * sizeof(double))
+        for j in range(work.size):
+            if work.coef[j] != 0:
+                add_term(&terms, work.gram + j * work.ld, -work.coef[j])
+        return combine(&terms)
+
+    work.unchecked, terms.weights = work.unchecked + 1, work.coef
+    for j in range(work.size):
+        if work.coordinates[j].position < 0:
+            add_term(&terms, work.gram + j * work.ld, work.linear[j])
+    cdef Status status = parallel_for(count_tasks(held, DOTS), threads_for(0.5 * work.size * held),
+                                      pull_by_dots, &terms)
+    for j in range(work.size):
+        if work.coordinates[j].position < 0:
+            work.pull[j] = terms.factors[k]
+            k += 1
+    free(terms.factors)
+    return status
