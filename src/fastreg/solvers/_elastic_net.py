@@ -117,6 +117,9 @@ def fit_elastic_net(
         alphas, fits = [alpha for alpha, _ in found], [fit for _, fit in found]
     else:
         raise ParameterError(f"A budget needs l1_ratio=1, but l1_ratio is {l1_ratio:g}.")
+    if isinstance(source, Data) and budget is None:
+        for t in targets:
+            problem.refine(source, fits[t], alpha, l1_ratio, t)
     return gather_targets(fits, alphas, several)
 
 

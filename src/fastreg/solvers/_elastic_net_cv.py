@@ -93,6 +93,7 @@ def cross_validate(
     best = int(np.argmin(table.mean(axis=2).min(axis=1)))
     alpha = grids[best, choose_penalty(table[best], grids[best], rule)]
     fit = whole.solve(np.array([alpha]), l1_ratios[best])
+    whole.refine(data, fit, alpha, l1_ratios[best], 0)
     return Selection(gather_targets([fit], [alpha], False), l1_ratios[best], grids, table)
 
 

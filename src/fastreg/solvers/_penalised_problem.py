@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fastreg._kernels import products
 from fastreg._kernels.design import Design
 from fastreg._kernels.elastic_net import Columns, Path, trace
+from fastreg._kernels.residuals import exact_residuals
 from fastreg._kernels.threads import NotFiniteError
 from fastreg._limits import require_memory
 from fastreg._parameters import ParameterError
@@ -16,6 +18,9 @@ from fastreg.solvers._input import Data
 from fastreg.solvers._moments import Moments
 from fastreg.solvers._penalty import ColumnPenalties
 from fastreg.solvers._progress import Advance
+
+_SOUND_PIVOT = 1e-6  # above it, a Gram matrix leaves some eight digits or more
+_REFINEMENTS = 6
 
 
 @dataclass(slots=True, eq=False)
@@ -27,6 +32,7 @@ class PathFit:
     gaps: Floats
     n_iter: Floats
     converged: bool
+    least_pivots: Floats  # small where the selected columns are nearly dependent
 
 
 def prefers_gram(design: Design, n_fits: int) -> bool:
@@ -104,7 +110,7 @@ class Problem:
                 f"remaining duality gap is {gaps.max():.3g}. Raise max_iter, or the penalty.",
                 ConvergenceWarning,
             )
-        return PathFit(path.coefs, intercepts, gaps, outcomes[:, 2], not failed)
+        return PathFit(path.coefs, intercepts, gaps, outcomes[:, 2], not failed, outcomes[:, 4])
 
     def solve(
         self,
@@ -118,6 +124,45 @@ class Problem:
         path = self.path(alphas, l1_ratio, start, target)
         self.trace([path], advance)
         return self.result(path, target)
+
+    def refine(self, data: Data, fit: PathFit, alpha: float, l1_ratio: float, target: int) -> None:
+        """Win back the digits of one fit that the Gram matrix of `data` has cost it.
+
+        Each step solves for a correction, whose linear term comes from exact residuals.
+        """
+        if fit.least_pivots[0] > _SOUND_PIVOT or not fit.converged or self._data is not None:
+            return
+        p, coef, gram = self.p, fit.coefs[0], np.array(self._loss)
+        y = data.y.reshape(-1, self.n_targets)[:, target]
+        w = np.ones(len(y)) if data.weights is None else data.weights
+        l1, l2, lower, upper = (
+            np.full(p, default) if term is None else term
+            for term, default in zip(self.terms, (1.0, 1.0, -np.inf, np.inf), strict=True)
+        )
+        l1, l2 = self.weight * alpha * l1_ratio * l1, self.weight * alpha * (1 - l1_ratio) * l2
+        intercept, least = fit.intercepts[0], np.inf
+        for _ in range(_REFINEMENTS):
+            residuals = exact_residuals(data.design, y, coef, intercept)
+            if self._means is not None:
+                level = np.average(residuals, weights=w)
+                intercept, residuals = intercept + level, residuals - level
+            value = np.sum(w * residuals**2) / 2 + np.sum(l1 * np.abs(coef) + l2 * coef**2 / 2)
+            if not value <= least * (1 + 1e-13):
+                break
+            fit.coefs[0], fit.intercepts[0], least = coef, intercept, value
+            side = np.sign(coef) * (l1 > 0)
+            pull = products.rmatvec(data.design, w * residuals, self._means)
+            gram[p + target, :p] = pull - l1 * side - l2 * coef
+            floor = np.where(side > 0, np.maximum(lower, 0), lower)
+            ceiling = np.where(side < 0, np.minimum(upper, 0), upper)
+            terms = l1 * (side == 0), l2, floor - coef, ceiling - coef
+            step = Path(gram, p + target, p, np.ones(1), 1.0, 1.0, terms, None, self.max_iter)
+            self.trace([step])
+            before, coef = coef, np.clip(coef + step.coefs[0], floor, ceiling)
+            if np.all(np.abs(coef - before) <= 1e-10 * np.abs(coef)):
+                break
+            if self._means is not None:
+                intercept -= np.sum(self._means[:p] * (coef - before))
 
     def trace(self, paths: list[Path], advance: Advance = None) -> None:
         try:
