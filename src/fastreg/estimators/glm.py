@@ -8,6 +8,7 @@ from fastreg._parameters import check_choice, check_number
 from fastreg._types import Floats
 from fastreg.estimators._base import Regressor
 from fastreg.estimators._glm_base import GlmEstimator
+from fastreg.estimators._summary import SummaryMixin
 from fastreg.solvers._families import Family, as_family
 from fastreg.solvers._glm import fit_and_warn, penalty_factors, set_penalty, total_weight
 from fastreg.solvers._input import as_response, as_weights
@@ -37,7 +38,7 @@ _DESCRIPTION = """
     """
 
 
-class _DevianceRegressor(GlmEstimator, Regressor):
+class _DevianceRegressor(SummaryMixin, GlmEstimator, Regressor):
     _family: Any
 
     def __init__(
@@ -81,6 +82,9 @@ class _DevianceRegressor(GlmEstimator, Regressor):
         self._fitted_family = family.name, family.link, getattr(self, "power", None)
         self._record_problem(problem)
         return self
+
+    def _penalty_in_use(self) -> str | None:
+        return "alpha=0" if self.alpha else None
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The expected response. A model that was fitted with an offset needs one here."""

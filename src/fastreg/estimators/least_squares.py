@@ -8,6 +8,7 @@ from fastreg._parameters import check_choice, check_flag, check_integer, check_n
 from fastreg._types import Floats
 from fastreg.estimators._base import LinearRegressor
 from fastreg.estimators._streaming import StreamingRegressor
+from fastreg.estimators._summary import SummaryMixin
 from fastreg.solvers._least_squares import fit_each_alpha, fit_ridge, fit_totals, penalty_factors
 from fastreg.solvers._result import LinearFit
 from fastreg.solvers._tall import LeastSquaresFit
@@ -16,7 +17,7 @@ from fastreg.solvers._totals import Totals
 _RIDGE_SOLVERS = ("auto", "cholesky", "lbfgs", "lsqr", "sag", "saga", "sparse_cg", "svd")
 
 
-class LinearRegression(StreamingRegressor):
+class LinearRegression(SummaryMixin, StreamingRegressor):
     """Minimise Σ w·(y - intercept - X·coef)². Of several solutions, take the shortest coef.
 
     Parameters
@@ -70,6 +71,9 @@ class LinearRegression(StreamingRegressor):
         check_flag("copy_X", self.copy_X)
         check_number("tol", self.tol)
 
+    def _penalty_in_use(self) -> str | None:
+        return "positive=False" if self.positive else None
+
     def _store_rank(self, fit: LeastSquaresFit, n_singular: int) -> None:
         for name in ("rank_", "aliased_", "_root", "_singular"):
             self.__dict__.pop(name, None)
@@ -98,7 +102,7 @@ class RidgeRegressor(LinearRegressor):
         super()._store_coefficients(fit)
 
 
-class Ridge(RidgeRegressor, StreamingRegressor):
+class Ridge(SummaryMixin, RidgeRegressor, StreamingRegressor):
     """Minimise Σ w·(y - intercept - X·coef)² + alpha·Σ penalty_factor·coef².
 
     Parameters
@@ -167,6 +171,9 @@ class Ridge(RidgeRegressor, StreamingRegressor):
         check_choice("solver", self.solver, _RIDGE_SOLVERS)
         if self.max_iter is not None:
             check_integer("max_iter", self.max_iter)
+
+    def _penalty_in_use(self) -> str | None:
+        return "alpha=0" if np.any(self.alpha) else "positive=False" if self.positive else None
 
     def _store_method(self, fit: LinearFit, n_targets: int) -> None:
         self.n_iter_ = np.array([fit.n_iter] * n_targets)

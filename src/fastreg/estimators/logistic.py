@@ -6,11 +6,12 @@ import numpy as np
 
 from fastreg._parameters import ParameterError, check_choice, check_number
 from fastreg.estimators._classifier import PENALTIES, LogisticClassifier
+from fastreg.estimators._summary import SummaryMixin
 from fastreg.exceptions import warn
 from fastreg.solvers._glm import fit_and_warn, penalty_factors, set_penalty
 
 
-class LogisticRegression(LogisticClassifier):
+class LogisticRegression(SummaryMixin, LogisticClassifier):
     """Logistic regression; multinomial if there are more than two classes.
 
     It minimises, with weights w, the penalty factors f and column scales s,
@@ -95,6 +96,11 @@ class LogisticRegression(LogisticClassifier):
                 )
             ratio = float(penalty == "l1")
         return 1 / C, ratio
+
+    def _penalty_in_use(self) -> str | None:
+        if self._strength_and_ratio()[0]:
+            return "C=numpy.inf"
+        return None if self.class_weight is None else "class_weight=None"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """y holds labels of any kind. `offset` is a known part of two classes' log odds."""
