@@ -176,7 +176,8 @@ def drop1(fit: FormulaFit, scope: Any = None, test: str | None = None, k: float 
         columns |= {"Sum of Sq": change, "RSS": deviance}
     else:
         columns["Deviance"] = deviance
-    columns["AIC"] = fit._criterion(k) + loss - k * np.nan_to_num(df)
+    if not math.isnan(criterion := fit._criterion(k)):
+        columns["AIC"] = criterion + loss - k * np.nan_to_num(df)
     if test == "F":
         scale = ratio(fit.deviance, fit.df_resid)
         columns["F value"], columns["Pr(>F)"] = _f_test(df, change, scale, fit.df_resid)

@@ -150,6 +150,9 @@ class GeneralizedLinearModel(LikelihoodFit, RegressionFit):
             return gaussian_misfit(deviance, self.nobs)
         return super()._misfit(deviance)
 
+    def _criterion(self, k: float) -> float:
+        return super()._criterion(k) - 2 * self._fits_theta
+
     @property
     def _comparable_deviance(self) -> float:
         return -2 * self.loglik if self._fits_theta else self.deviance
