@@ -100,6 +100,12 @@ def test_no_penalty_is_least_squares(rng, bounds):
     assert_allclose(solvers.elastic_net(X, y, 0, bounds=bounds).coef, expected[:-1], rtol=1e-9)
 
 
+def test_no_penalty_on_dependent_columns(rng):
+    X = rng.random((40, 1)) ** np.arange(1, 31)
+    y = X[:, 2] + 0.01 * rng.normal(size=40)
+    assert reference.violation(X, y, solvers.elastic_net(X, y, 0).coef, 0) < 1e-7
+
+
 def test_a_tiny_penalty_keeps_its_digits_on_ill_conditioned_columns(rng):
     X = rng.random((200, 1)) ** np.arange(1, 9)
     y = X @ rng.normal(size=8) + 0.01 * rng.normal(size=200)

@@ -16,8 +16,8 @@ cdef struct Compressed:
 
 cdef struct Source:
     Py_ssize_t n, p
-    const Matrix* X  # or NULL, if `compressed` holds every column
-    Compressed compressed
+    const Matrix* X  # may be NULL if there are no dense columns
+    Compressed compressed  # if `starts` is not NULL, it stands in for X's compressed rows
 
 
 cdef struct ColumnStore:

@@ -13,7 +13,7 @@ from libc.string cimport memset
 from fastreg._kernels.descent_simd cimport (
     FR_SKETCH_PADDING, fr_centred_squares, fr_sketch, prefetch,
 )
-from fastreg._kernels.design cimport doubles, load_rows, stored_row
+from fastreg._kernels.design cimport dense_matrix, doubles, load_rows, panel_of, stored_row
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY, parallel_for, threads_for
 
@@ -28,17 +28,28 @@ cdef enum:
 
 
 cdef object design_source(Design design, Source* source):
-    if design.rows is None and design.is_sparse and design.source.format == "csc":
-        X = design.source
-        starts = np.ascontiguousarray(X.indptr, np.intp)
-        if 2 * np.diff(starts).max() <= design.n:  # a fuller column must be dense, to be shifted
-            rows, values = np.ascontiguousarray(X.indices, np.intc), np.ascontiguousarray(X.data)
-            source.n, source.p, source.X = design.n, design.p, NULL
-            source.compressed = Compressed(<Py_ssize_t*> cnp.PyArray_DATA(starts),
-                                           <int*> cnp.PyArray_DATA(rows), doubles(values))
-            return starts, rows, values
-    source[0] = matrix_source(design.matrix())
-    return design
+    if design.rows is not None or not design.is_sparse or design.source.format != "csc":
+        source[0] = matrix_source(design.matrix())
+        return design
+    X = design.source
+    starts, rows = np.ascontiguousarray(X.indptr, np.intp), np.ascontiguousarray(X.indices, np.intc)
+    values = np.ascontiguousarray(X.data)
+    source[0] = Source(design.n, design.p, NULL, Compressed(
+        <Py_ssize_t*> cnp.PyArray_DATA(starts), <int*> cnp.PyArray_DATA(rows), doubles(values)
+    ))
+    full = np.flatnonzero(2 * np.diff(starts) > design.n)  # these must be dense, to be shifted
+    if len(full) == 0:
+        return starts, rows, values
+    cdef Py_ssize_t k, count = len(full)
+    dense = X[:, full].toarray(order="F")
+    memory = np.empty(sizeof(Matrix) + count * sizeof(Panel), np.uint8)
+    cdef Matrix* part = <Matrix*> cnp.PyArray_DATA(memory)
+    cdef Panel* panels = <Panel*> (part + 1)
+    for k in range(count):
+        panels[k] = panel_of(dense[:, k], full[k])
+    part[0] = dense_matrix(panels, design.n)
+    part.p, part.n_dense, part.n_panels, source.X = design.p, count, count, part
+    return starts, rows, values, dense, memory
 
 
 cdef double total_weight(Py_ssize_t n, const double* weights) noexcept nogil:
@@ -184,7 +195,8 @@ cdef Status sketch_dense(Survey* survey) noexcept nogil:
     cdef Py_ssize_t c, k, count = 0, padding = 2 * FR_SKETCH_PADDING
     store.words = (X.n + padding - 1) // padding * FR_SKETCH_PADDING
     survey.ld = 2 * store.words + 8
-    survey.width = min(X.n_dense, max(8, min(STRIP_DOUBLES // survey.ld // 8 * 8, 128)))
+    survey.width = max(min(STRIP_DOUBLES // survey.ld, 128), min(X.n_dense // 32, 32), 8) // 8 * 8
+    survey.width = min(survey.width, X.n_dense)
     cdef int threads = threads_for(1.5 * X.n * X.n_dense)
     store.panels = <Panel*> malloc(X.n_dense * sizeof(Panel))
     store.place = <Py_ssize_t*> malloc(X.p * sizeof(Py_ssize_t))
@@ -225,7 +237,7 @@ cdef Status open_store(ColumnStore* store, const Source* source, const double* w
     cdef Status status = sketch_dense(&survey) if store.n_dense else OK
     if status != OK or store.n_dense == p:
         return status
-    if source.X == NULL:
+    if source.compressed.starts:
         store.compressed = source.compressed
     else:
         status = transpose(store)

@@ -94,13 +94,12 @@ def fit_elastic_net(
     if isinstance(source, Moments):
         problem = Problem(source, *settings)
         several = problem.n_targets > 1
-    elif (
-        (l1_ratio == 0 if alpha else source.design.p <= source.design.n)
-        and budget is None
-        and penalties.lower is None
-    ):
-        return _fit_smooth(source, alpha, fit_intercept, penalties)
     else:
+        smooth = l1_ratio == 0 if alpha else source.design.p <= source.design.n
+        if smooth and budget is None and penalties.lower is None:
+            direct = _fit_smooth(source, alpha, fit_intercept, penalties)
+            if direct is not None:
+                return direct
         problem = Problem.of(source, 1 if budget is None else 20, *settings)
         several = source.y.ndim == 2
 
@@ -125,11 +124,16 @@ def fit_elastic_net(
 
 def _fit_smooth(
     data: Data, alpha: float, fit_intercept: bool, penalties: ColumnPenalties
-) -> ElasticNetFit:
-    """Without an L1 part or bounds this is least squares or ridge, whose solver is direct."""
+) -> ElasticNetFit | None:
+    """Without an L1 part or bounds this is least squares or ridge, whose solver is direct.
+
+    None if columns are aliased, where the limit of the lasso is sparse and not of least norm.
+    """
     weight = data.design.n if data.weights is None else data.weights.sum()
     factors = penalty_factors(data, penalties.standardize, penalties.factor)
     fit = fit_ridge(data, alpha * weight, fit_intercept, factors)
+    if alpha == 0 and fit.aliased:
+        return None
     zeros = np.zeros(data.y.shape[1:])
     n_iter = (zeros + fit.n_iter).astype(int).tolist()
     return ElasticNetFit(fit.coef, fit.intercept, fit.converged, n_iter, zeros[()], zeros + alpha)

@@ -44,7 +44,7 @@ def prefers_gram(design: Design, n_fits: int) -> bool:
         return p <= min(n, 1000 if n_fits > 1 else 300)
     if n_fits > 4:
         return p <= min(n, 8000)
-    return p <= min(n, 256) or p <= min(n / 20, 1000)
+    return p <= min(n, 256) or p <= min(n / 100, 512)
 
 
 class Problem:
