@@ -46,6 +46,7 @@ def test_textbook_example(base):
         {"loss": "squared_error", "min_samples": 6},
         {"stop_probability": 1, "residual_threshold": 1.5},
         {"stop_score": 0.5},
+        {"min_samples": 2, "max_trials": 10},
         {"stop_n_inliers": 20},
         {"estimator": linear_model.LinearRegression(fit_intercept=False)},
         {"estimator": linear_model.LinearRegression(positive=True), "max_trials": 10},

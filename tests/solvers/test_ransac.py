@@ -140,3 +140,12 @@ def test_the_default_threshold_is_the_median_absolute_deviation(rng, n, kind):
     if kind == "periodic":
         y[::11] += 100
     assert inlier_threshold(None, y, False) == np.median(abs(y - np.median(y)))
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_large_samples_with_many_levels(rng, container):
+    level = np.r_[:200, rng.integers(0, 200, 2800)]
+    X, y = np.eye(200)[level, 1:], 10.0 * level
+    y[-3:] += 5
+    fit = ransac(container(X), y, residual_threshold=1, random_state=0)
+    assert_allclose(fit.coef, 10.0 * np.arange(1, 200))

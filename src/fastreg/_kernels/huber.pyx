@@ -10,12 +10,14 @@ from libc.stdlib cimport calloc, free, malloc, qsort
 from libc.string cimport memcpy, memset
 
 from fastreg._kernels.design cimport Design, Matrix, doubles, stored_row
+from fastreg._kernels.glm cimport estimate_medians
+from fastreg._kernels.glm_passes cimport Glm
 from fastreg._kernels.huber_interior cimport huber_interior
 from fastreg._kernels.huber_newton cimport huber_newton
 from fastreg._kernels.huber_system cimport (
     HuberSystem, close_huber, huber_pass, load_block, open_huber,
 )
-from fastreg._kernels.passes cimport ADD, Block, estimate_means, spare_column
+from fastreg._kernels.passes cimport ADD, Block, spare_column
 from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.splitmix cimport next_below
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY, check
@@ -26,7 +28,8 @@ cdef enum:
     TYPICAL_ROWS = 31
     RUN = 8  # consecutive rows in a sample: a cache line of a column
 
-cdef double TOLERANCE = 1e-8  # standard errors
+cdef double TOLERANCE = 1e-9  # standard errors
+cdef double WARM_TOLERANCE = 3e-8  # so that a finished fit needs no further step
 
 
 cdef int compare(const void* a, const void* b) noexcept nogil:
@@ -99,7 +102,7 @@ cdef Status search(HuberSystem* system, HuberFit* fit, double* x, double* saved)
         start_cold(system, x)
         status = fit_sample(system, x, &near)
     if status == OK:
-        status = huber_newton(system, near, TOLERANCE, x, progress)
+        status = huber_newton(system, near, WARM_TOLERANCE if fit.warm else TOLERANCE, x, progress)
     if status != OK or progress.converged or progress.n_iter >= progress.max_iter:
         return status
 
@@ -145,8 +148,10 @@ cdef Status solve_huber(Huber problem, HuberFit* fit, double* x) noexcept nogil:
     cdef Marking marking = Marking(&system, x, fit.outliers)
     cdef double spread = typical(&problem, centre, True)
     cdef Status status = open_huber(&system, problem, shift, centre, spread)
+    cdef Glm model = system.gaussian.model
+    model.weights = problem.weights
     if status == OK and problem.fit_intercept:
-        status = estimate_means(problem.X, problem.weights, shift)
+        status = estimate_medians(&model, shift)
     if fit.warm:
         x[0] = x[0] - centre + fr_dot(p, shift, x + 1) if problem.fit_intercept else 0
     if status == OK:

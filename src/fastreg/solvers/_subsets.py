@@ -12,6 +12,10 @@ from fastreg._kernels.subsets import fit_subsets
 from fastreg._parameters import ParameterError
 from fastreg._types import Floats, Indices, Mask
 from fastreg.solvers._input import Data
+from fastreg.solvers._least_squares import fit_ridge
+
+LARGE_SUBSET = 30_000  # values; from here on the general solver is the faster
+MOST_COMPLETED_COLUMNS = 1000  # completing costs p³ without BLAS
 
 _idle: list[np.random.RandomState] = []  # making one costs more than a small fit; seeding does not
 
@@ -47,12 +51,30 @@ class SubsetFitter:
         self.data, self.fit_intercept = data, fit_intercept
         self.aliased = np.zeros(data.design.p, bool)
         self._pool: Indices | None = None
+        self._scanned = False
 
     def _fit(self, subsets: Indices) -> tuple[Floats, Floats, Mask]:
-        data = self.data
+        data, size = self.data, subsets.shape[1]
+        if size * data.design.p > LARGE_SUBSET or size < data.design.p + self.fit_intercept:
+            return self._fit_each(subsets)
         return fit_subsets(
             data.design, data.y, data.weights, self.fit_intercept, subsets, self.aliased
         )
+
+    def _fit_each(self, subsets: Indices) -> tuple[Floats, Floats, Mask]:
+        """By the general solver. Subsets too short or too wide to complete count as regular."""
+        data, (count, size), p = self.data, subsets.shape, self.data.design.p
+        if not self._scanned:
+            data.require_finite()
+            self._scanned = True
+        coef, intercept = np.empty((count, data.y[0].size, p)), np.empty((count, data.y[0].size))
+        ranks = np.empty(count)
+        for s, rows in enumerate(subsets):
+            fit = fit_ridge(data.take(rows), 0.0, self.fit_intercept)
+            coef[s], intercept[s] = fit.coef, fit.intercept
+            ranks[s] = p if fit.rank is None else fit.rank
+        completable = p + self.fit_intercept <= size and p <= MOST_COMPLETED_COLUMNS
+        return coef, intercept, (ranks < p - self.aliased.sum()) & completable
 
     def fit(self, subsets: Indices, complete: bool = True) -> tuple[Floats, Floats, Mask]:
         """(coef, intercept, singular); coef is subsets x targets x p.
