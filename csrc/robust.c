@@ -45,6 +45,28 @@ void FR_BUILD(fr_inlier_sums)(ptrdiff_t rows, const double *inlier, const double
     sums[2] += total(squares);
 }
 
+ptrdiff_t FR_BUILD(fr_values_between)(ptrdiff_t n, const double *y, int distances, double centre,
+                                      double low, double high, ptrdiff_t *below, double *out) {
+    ptrdiff_t i = 0, under = 0, kept = 0;
+#if LANES == 8 /* only AVX-512 can pack chosen lanes together */
+    for (; i + LANES <= n; i += LANES) {
+        vec value = distances ? vector_abs(load(y + i) - centre) : load(y + i);
+        __mmask8 lower = _mm512_cmp_pd_mask(value, splat(low), _CMP_LT_OQ);
+        __mmask8 inside = _mm512_cmp_pd_mask(value, splat(high), _CMP_LE_OQ) & ~lower;
+        store(out + kept, _mm512_maskz_compress_pd(inside, value));
+        under += __builtin_popcount(lower);
+        kept += __builtin_popcount(inside);
+    }
+#endif
+    for (; i < n; i++) {
+        double value = out[kept] = distances ? fabs(y[i] - centre) : y[i];
+        under += value < low;
+        kept += (value <= high) & !(value < low);
+    }
+    *below = under;
+    return kept;
+}
+
 void FR_BUILD(fr_huber_terms)(ptrdiff_t rows, const double *y, const double *weight, double scale,
                               double epsilon, double damping, double *eta, double *cross,
                               double *curvature, double *sums) {

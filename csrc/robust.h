@@ -18,6 +18,13 @@ FR_DECLARE(void, fr_inlier_sums,
             double intercept, double centre, double *sums));
 #define fr_inlier_sums(...) FR_CHOSEN(fr_inlier_sums)(__VA_ARGS__)
 
+/* Copy the values from low to high to `out`, which has room for n, and return their number; count
+ * those under low in *below. The values are y, or with `distances` |y - centre|. */
+FR_DECLARE(ptrdiff_t, fr_values_between,
+           (ptrdiff_t n, const double *y, int distances, double centre, double low, double high,
+            ptrdiff_t *below, double *out));
+#define fr_values_between(...) FR_CHOSEN(fr_values_between)(__VA_ARGS__)
+
 /* With r = y - eta and the score t = r / scale clipped to ±epsilon: eta becomes w·t, `cross` becomes
  * curvature·t for the inliers, and `curvature` is w / scale for them and damping·w·epsilon / |r| for
  * the outliers. sums += Σw·t·(2r - t·scale), Σw·t², Σcross·t, and the inliers' Σcurvature·y². */

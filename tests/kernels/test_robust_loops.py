@@ -14,7 +14,7 @@ from tests.processes import run_python
 
 def results():
     rng, found = np.random.default_rng(0), []
-    for n in [*range(40, 49), 1500]:
+    for n in [*range(40, 49), 40_003]:
         X = rng.normal(size=(n, 2))
         Y = X + rng.standard_t(2, (n, 2)) / 4
         found += list(solvers.huber(X, Y[:, 0], sample_weight=rng.random(n)).coef)

@@ -4,7 +4,7 @@ import numpy as np
 from fastreg._kernels.threads import serial_blas
 
 cimport numpy as cnp
-from libc.math cimport NAN, fabs, isfinite
+from libc.math cimport NAN, isfinite
 from libc.stddef cimport ptrdiff_t
 from libc.string cimport memcpy
 
@@ -23,6 +23,8 @@ cdef extern from "robust.h" nogil:
                            double threshold, double* inlier)
     void fr_inlier_sums(ptrdiff_t rows, const double* inlier, const double* y,
                         const double* products, double intercept, double centre, double* sums)
+    ptrdiff_t fr_values_between(ptrdiff_t n, const double* y, bint distances, double centre,
+                                double low, double high, ptrdiff_t* below, double* out)
 
 cdef extern from * nogil:
     int __ATOMIC_RELAXED
@@ -56,8 +58,10 @@ cdef void tally(const Vote* job, Block* block, Py_ssize_t candidate, const doubl
     cdef const double* intercept = job.intercept + candidate * k
     cdef double inliers = fr_mark_inliers(block.rows, k, ld, y, products, intercept, job.squared,
                                           job.threshold, inlier)
-    __atomic_fetch_add(job.outliers + candidate, block.count - <Py_ssize_t> inliers,
-                       __ATOMIC_RELAXED)
+    sums[3 * job.count * k + candidate] += inliers
+    if job.most_outliers < block.X.n - 1:  # otherwise the threads need not tell each other
+        __atomic_fetch_add(job.outliers + candidate, block.count - <Py_ssize_t> inliers,
+                           __ATOMIC_RELAXED)
     for t in range(k):
         fr_inlier_sums(block.rows, inlier, y + t * ld, products + t * ld, intercept[t],
                        job.centre[t], sums + 3 * (candidate * k + t))
@@ -114,15 +118,15 @@ def count_inliers(Design design, cnp.ndarray y, centre, cnp.ndarray coef, interc
     cdef Panel targets = panel_of(y, 0)
     cdef Matrix Y = dense_matrix(&targets, X.n)
     cdef Py_ssize_t c, inliers, count = cnp.PyArray_DIM(coef, 0), k = Y.p
-    cdef Py_ssize_t group = min(count, <Py_ssize_t> GROUP)
-    outliers, totals = np.zeros(count, np.intp), np.empty(1 + 3 * count * k)
+    cdef Py_ssize_t group = min(count, <Py_ssize_t> GROUP), n_sums = 1 + count * (3 * k + 1)
+    outliers, totals = np.zeros(count, np.intp), np.empty(n_sums)
     cdef Vote job = Vote(
         &Y, count, doubles(coef), doubles(intercept), doubles(centre), squared, threshold,
         X.n - at_least, <Py_ssize_t*> cnp.PyArray_DATA(outliers), NULL,
     )
     if mask is not None:
         job.mask = <char*> cnp.PyArray_DATA(mask)
-    cdef Pass plan = Pass(X, NULL, 1 + (1 + group) * k, group * k * X.p, 1 + 3 * count * k, ADD,
+    cdef Pass plan = Pass(X, NULL, 1 + (1 + group) * k, group * k * X.p, n_sums, ADD,
                           1 + count * k * (0.4 + 0.05 * entries_per_row(X)))
     cdef double* sums = doubles(totals)
     with serial_blas(X.n * X.p * group * k > 1 << 18), nogil:
@@ -130,7 +134,7 @@ def count_inliers(Design design, cnp.ndarray y, centre, cnp.ndarray coef, interc
     check(status)
     results = []
     for c in range(count):
-        inliers = X.n - job.outliers[c]
+        inliers = <Py_ssize_t> sums[1 + 3 * count * k + c]
         if inliers < max(at_least, 1):
             results.append((0, 0.0))
         else:
@@ -143,15 +147,12 @@ def values_between(cnp.ndarray values, centre, double low, double high):
 
     Unless `centre` is None, each value's distance from it takes its place.
     """
-    cdef Py_ssize_t i, below = 0, kept = 0, n = cnp.PyArray_SIZE(values)
+    cdef ptrdiff_t below, kept, n = cnp.PyArray_SIZE(values)
     between = np.empty(n)  # few of its pages are touched
     cdef const double* y = doubles(values)
     cdef double* out = doubles(between)
     cdef bint distances = centre is not None
-    cdef double value, origin = centre if distances else 0
+    cdef double origin = centre if distances else 0
     with nogil:
-        for i in range(n):
-            out[kept] = value = fabs(y[i] - origin) if distances else y[i]
-            below += value < low
-            kept += (value <= high) - (value < low)
+        kept = fr_values_between(n, y, distances, origin, low, high, &below, out)
     return below, between[:kept]

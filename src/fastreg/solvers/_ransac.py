@@ -15,8 +15,7 @@ from fastreg.solvers._result import LinearFit
 from fastreg.solvers._subsets import SubsetFitter, random_bits
 from fastreg.solvers._trials import LOSSES, Trials, inlier_threshold, sample_size
 
-FIRST_BATCH = 8  # candidates; fairly clean data need no more
-LARGEST_BATCH = 32
+LARGEST_BATCH = 32  # candidates
 
 
 @dataclass(slots=True, eq=False)
@@ -86,7 +85,8 @@ def find_inliers(
     threshold = inlier_threshold(residual_threshold, voters.y, squared)
     centre = np.sort(voters.y[few_rows(n)].reshape(-1, data.y.size // data.design.n), axis=0)
     centre = np.ascontiguousarray(centre[len(centre) // 2])
-    fitter, batch, known_finite = SubsetFitter(voters, fit_intercept), FIRST_BATCH, False
+    fitter, known_finite = SubsetFitter(voters, fit_intercept), False
+    batch = min(2 + p, 8)  # about as many as cost no more than reading X
 
     with random_bits(random_state) as bits:
         while trials.count < trials.limit:
