@@ -22,7 +22,7 @@ cdef extern from * nogil:
 
 cdef enum:
     RUN = 16  # points sorted by insertion
-    TILE = 2048  # points that one task sorts whole
+    TILE = 512  # points that one task sorts whole
     BUFFER = 256
 
 
@@ -202,7 +202,7 @@ def raise_slope(points, double slope, double spacing, Py_ssize_t capacity):
     cdef Sort job = Sort(n, TILE, x, x + n, slope, spacing, order, order + n, out, doubles(sample),
                          capacity, 0, 0)
     with nogil:
-        status = parallel_for((n + TILE - 1) // TILE, threads_for(30.0 * n), sort_tile, &job)
+        status = parallel_for((n + TILE - 1) // TILE, threads_for(60.0 * n), sort_tile, &job)
         while job.width < n and status == OK:
             status = parallel_for((n + job.width - 1) // (2 * job.width), threads_for(3.0 * n),
                                   merge_pair, &job)
