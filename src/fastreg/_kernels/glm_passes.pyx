@@ -6,8 +6,8 @@ from fastreg._kernels.design cimport stored_row
 from fastreg._kernels.family cimport fr_family_terms, fr_is_convex, fr_softmax
 from fastreg._kernels.gram cimport assemble_gram, block_gram, gram_cost, gram_size
 from fastreg._kernels.passes cimport (
-    ADD, Block, Pass, block_matmul, block_matvec, block_rmatmul, block_rmatvec, block_vector,
-    entries_per_row, run_pass, spare_column,
+    ADD, Block, BlockTask, Pass, block_matmul, block_matvec, block_rmatmul, block_rmatvec,
+    block_vector, entries_per_row, run_pass, spare_column,
 )
 from fastreg._kernels.simd cimport fr_axpy, fr_dot, fr_scale_rows, fr_sqrt
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY
@@ -28,6 +28,7 @@ cdef struct Job:
     const double* step
     Curvature curvature
     double* by_row
+    bint interleaved
 
 
 cdef inline Py_ssize_t count_grams(const Glm* model) noexcept nogil:
@@ -57,25 +58,75 @@ cdef inline const double* padded(Block* block, const double* vector, int column)
     return spare_column(block, column)
 
 
-cdef void predict(const Glm* model, Block* block, const double* x, const double* offset,
+cdef inline void add_multiple(Py_ssize_t k, double factor, const double* x,
+                              double* y) noexcept nogil:
+    cdef Py_ssize_t c
+    for c in range(k):  # too short to repay a call of fr_axpy
+        y[c] += factor * x[c]
+
+
+cdef void interleaved_matmul(Block* block, Py_ssize_t k, const double* V,
+                             double* out) noexcept nogil:
+    """block_matmul for a p x k row-major V, so that a sparse entry touches one place, not k."""
+    cdef const Matrix* X = block.X
+    cdef Py_ssize_t c, i, row, at
+    memset(out, 0, k * block.ld * sizeof(double))
+    for i in range(block.count):
+        row = stored_row(X, block.start + i)
+        memset(block.row, 0, k * sizeof(double))
+        for at in range(X.indptr[row], X.indptr[row + 1]):
+            add_multiple(k, X.values[at], V + X.indices[at] * k, block.row)
+        for c in range(k):
+            out[c * block.ld + i] = block.row[c]
+    for i in range(X.n_dense):
+        for c in range(k):
+            fr_axpy(block.rows, V[block.dense_columns[i] * k + c], block.columns + i * block.ld,
+                    out + c * block.ld)
+
+
+cdef void interleaved_rmatmul(Block* block, Py_ssize_t k, const double* R,
+                              double* out) noexcept nogil:
+    cdef const Matrix* X = block.X
+    cdef Py_ssize_t c, i, row, at
+    for i in range(block.count):
+        row = stored_row(X, block.start + i)
+        for c in range(k):
+            block.row[c] = R[c * block.ld + i]
+        for at in range(X.indptr[row], X.indptr[row + 1]):
+            add_multiple(k, X.values[at], block.row, out + X.indices[at] * k)
+    for i in range(X.n_dense):
+        for c in range(k):
+            out[block.dense_columns[i] * k + c] += fr_dot(block.rows, block.columns + i * block.ld,
+                                                          R + c * block.ld)
+
+
+cdef void predict(const Job* job, Block* block, const double* x, const double* offset,
                   double* eta) noexcept nogil:
+    cdef const Glm* model = job.model
     cdef Py_ssize_t c
     if model.k == 1:
         block_matvec(block, x + 1, x[0], eta)
         if offset:
             fr_axpy(block.count, 1, offset + block.start, eta)
         return
-    block_matmul(block, model.k, x + model.k, eta)
+    if job.interleaved:
+        interleaved_matmul(block, model.k, x + model.k, eta)
+    else:
+        block_matmul(block, model.k, x + model.k, eta)
     for c in range(model.k):
         fr_axpy(block.rows, x[c], spare_column(block, ONES), eta + c * block.ld)
 
 
-cdef void add_transposed(Block* block, Py_ssize_t k, const double* r, double* out) noexcept nogil:
+cdef void add_transposed(Block* block, Py_ssize_t k, const double* r, bint interleaved,
+                         double* out) noexcept nogil:
     """out += [1 block]ᵀ·r, laid out like the parameters."""
     cdef Py_ssize_t c
     for c in range(k):
         out[c] += fr_dot(block.rows, spare_column(block, ONES), r + c * block.ld)
-    block_rmatmul(block, k, r, out + k)
+    if interleaved:
+        interleaved_rmatmul(block, k, r, out + k)
+    else:
+        block_rmatmul(block, k, r, out + k)
 
 
 cdef void keep_rows(const Job* job, Block* block, const double* values) noexcept nogil:
@@ -91,7 +142,7 @@ cdef void add_diagonal(Block* block, Py_ssize_t k, const double* h, double* sums
     cdef Py_ssize_t c, i, at, row
     cdef double* squares = sums + k * (1 + X.p)
     cdef double* column
-    add_transposed(block, k, h, sums)
+    add_transposed(block, k, h, False, sums)
     for i in range(X.n_dense):
         column = block.columns + i * block.ld
         fr_scale_rows(column, block.ld, block.rows, 1, column)
@@ -111,7 +162,7 @@ cdef Status add_block(void* pointer, Block* block, double* sums) noexcept nogil:
     cdef double* eta = spare_column(block, PREDICTORS)
     cdef double* gradient = eta + block.ld
     cdef double* h = spare_column(block, CURVATURES)
-    predict(model, block, job.x, model.offset, eta)
+    predict(job, block, job.x, model.offset, eta)
     fr_family_terms(&model.family, job.curvature == INFORMATION or not fr_is_convex(&model.family),
                     block.rows, padded(block, model.y, RESPONSE),
                     padded(block, model.weights, WEIGHTS), eta, gradient, h, sums)
@@ -162,14 +213,14 @@ cdef Status add_class_block(void* pointer, Block* block, double* sums) noexcept 
     cdef double* gradient = p + k * ld
     cdef const double* weights = padded(block, model.weights, WEIGHTS)
     block_vector(block, NULL, spare_column(block, ONES))
-    predict(model, block, job.x, NULL, p)
+    predict(job, block, job.x, NULL, p)
     if job.curvature == INFORMATION:
         keep_rows(job, block, p)
     cdef double loss = fr_softmax(k, ld, block.rows, p, padded(block, model.y, RESPONSE), weights,
                                   gradient)
     sums[0] += loss
     sums[1] += loss  # of the size of Σ h·(η² + 1)
-    add_transposed(block, k, gradient, sums + 2)
+    add_transposed(block, k, gradient, job.interleaved, sums + 2)
     sums += 2 + count_parameters(model)
     if job.curvature != INFORMATION:
         keep_rows(job, block, p)
@@ -188,13 +239,41 @@ cdef inline Pass plan_for(const Glm* model, Py_ssize_t n_sums, Curvature curvatu
     return Pass(model.X, model.shift, spare, 0, n_sums, ADD, row_cost(model, curvature))
 
 
+cdef void transpose(Py_ssize_t rows, Py_ssize_t columns, const double* a,
+                    double* out) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for j in range(columns):
+        for i in range(rows):
+            out[j * rows + i] = a[i * columns + j]
+
+
+cdef Status run_job(Pass plan, BlockTask task, Job* job, double* sums,
+                    double* products) noexcept nogil:
+    """`products` is the part of the sums that is laid out like the parameters."""
+    cdef Py_ssize_t k = job.model.k, p = plan.X.p
+    job.interleaved = k > 1 and plan.X.indptr != NULL
+    if not job.interleaved:
+        return run_pass(plan, task, job, sums)
+    cdef double* x = <double*> malloc(k * (1 + p) * sizeof(double))
+    if x == NULL:
+        return OUT_OF_MEMORY
+    memcpy(x, job.x, k * sizeof(double))
+    transpose(k, p, job.x + k, x + k)
+    job.x = x
+    cdef Status status = run_pass(plan, task, job, sums)
+    transpose(p, k, products + k, x)
+    memcpy(products + k, x, k * p * sizeof(double))
+    free(x)
+    return status
+
+
 cdef Status glm_sums(const Glm* model, const double* x, Curvature curvature, double* by_row,
                      double* sums) noexcept nogil:
-    cdef Job job = Job(model, x, NULL, curvature, by_row)
+    cdef Job job = Job(model, x, NULL, curvature, by_row, False)
     cdef Pass plan = plan_for(model, count_sums(model, curvature), curvature)
     if model.k == 1:
         return run_pass(plan, add_block, &job, sums)
-    return run_pass(plan, add_class_block, &job, sums)
+    return run_job(plan, add_class_block, &job, sums, sums + 2)
 
 
 cdef inline void add_entry(const Glm* model, double* H, Py_ssize_t a, Py_ssize_t i, Py_ssize_t b,
@@ -237,7 +316,7 @@ cdef Status add_product(void* pointer, Block* block, double* sums) noexcept nogi
     cdef const double* kept = job.by_row + block.start
     cdef const double* weights
     block_vector(block, NULL, spare_column(block, ONES))
-    predict(job.model, block, job.step, NULL, change)
+    predict(job, block, job.x, NULL, change)
     if k == 1:
         for i in range(block.count):
             change[i] *= kept[i]
@@ -250,14 +329,15 @@ cdef Status add_product(void* pointer, Block* block, double* sums) noexcept nogi
         for c in range(k):
             for i in range(block.count):
                 change[c * ld + i] = weights[i] * kept[c * n + i] * (change[c * ld + i] - mean[i])
-    add_transposed(block, k, change, sums)
+    add_transposed(block, k, change, job.interleaved, sums)
     return OK
 
 
 cdef Status hessian_product(const Glm* model, const double* by_row, const double* v,
                             double* out) noexcept nogil:
-    cdef Job job = Job(model, NULL, v, NO_CURVATURE, <double*> by_row)
-    return run_pass(plan_for(model, count_parameters(model), NO_CURVATURE), add_product, &job, out)
+    cdef Job job = Job(model, v, NULL, NO_CURVATURE, <double*> by_row, False)
+    cdef Pass plan = plan_for(model, count_parameters(model), NO_CURVATURE)
+    return run_job(plan, add_product, &job, out, out)
 
 
 cdef Status add_moves(void* pointer, Block* block, double* count) noexcept nogil:
@@ -268,8 +348,8 @@ cdef Status add_moves(void* pointer, Block* block, double* count) noexcept nogil
     cdef double* change = eta + model.k * block.ld
     cdef const double* weights = padded(block, model.weights, WEIGHTS)
     block_vector(block, NULL, spare_column(block, ONES))
-    predict(model, block, job.x, model.offset, eta)
-    predict(model, block, job.step, NULL, change)
+    predict(job, block, job.x, model.offset, eta)
+    predict(job, block, job.step, NULL, change)
     for c in range(model.k):
         for i in range(block.count):
             at = c * block.ld + i
@@ -280,5 +360,5 @@ cdef Status add_moves(void* pointer, Block* block, double* count) noexcept nogil
 
 cdef Status count_moves(const Glm* model, const double* x, const double* step,
                         double* count) noexcept nogil:
-    cdef Job job = Job(model, x, step, NO_CURVATURE, NULL)
+    cdef Job job = Job(model, x, step, NO_CURVATURE, NULL, False)
     return run_pass(plan_for(model, 1, NO_CURVATURE), add_moves, &job, count)
