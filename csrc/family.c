@@ -12,12 +12,18 @@ typedef struct {
     vec fisher;
 } Terms;
 
-/* log(y / μ) for y > 0, accurate also where y is close to μ or μ underflows. */
+/* y / μ - 1 */
+INLINE vec relative_excess(vec y, vec mu) {
+    return choose(mu < INFINITY, (y - mu) * (1 / mu), splat(-1));
+}
+
+/* log(y / μ) for y > 0, accurate also where y is close to μ, or μ overflows or underflows. A row
+ * with a wild x can have such a mean at the optimum, if its loss grows only linearly. */
 INLINE vec log_ratio(vec y, Mean m) {
-    ivec tiny = m.mu.value < 1e-200;
-    vec inverse = 1 / m.mu.value, ratio = y * inverse, excess = (y - m.mu.value) * inverse;
+    vec ratio = y * (1 / m.mu.value), excess = relative_excess(y, m.mu.value);
+    ivec usual = (ratio > 1e-300) & (ratio < 1e300);
     vec lost = choose(vector_abs(excess) < 0.01, excess - (ratio - 1), splat(0));
-    return vector_log(choose(tiny, y, ratio)) + choose(tiny, -m.log_mu.value, lost);
+    return vector_log(choose(usual, ratio, y)) + choose(usual, lost, -m.log_mu.value);
 }
 
 INLINE Terms binomial_terms(vec y, Mean m, int has_fractions) {
@@ -36,14 +42,18 @@ INLINE Terms tweedie_terms(vec y, Mean m, double power) {
     vec own = vector_exp(a * m.log_mu.value), cross = times(y, vector_exp(b * m.log_mu.value));
     vec r = log_ratio(y, m);
     vec loss = cross * vector_expm1(b * r) / b - own * vector_expm1(a * r) / a;
-    loss = choose(y > 0, loss, own / a - cross / b);
+    vec saturated = choose(y > 0, vector_exp(a * (r + m.log_mu.value)) / (a * b), splat(0));
+    loss = choose((y > 0) & (vector_abs(r) < 20), loss, saturated + own / a - cross / b);
     return (Terms){{loss, own - cross, a * own - b * cross}, own};
 }
 
 INLINE Terms negative_binomial_terms(vec y, Mean m, double theta) {
-    vec mu = m.mu.value, inverse = 1 / (mu + theta), excess = (y - mu) * inverse;
-    vec growth = choose(excess < -0.5, vector_log((y + theta) * inverse), vector_log1p(excess));
-    vec fisher = theta * mu * inverse;
+    ivec huge = m.mu.value > 1e200;
+    vec mu = choose(huge, splat(1e200), m.mu.value), inverse = 1 / (mu + theta);
+    vec excess = (y - mu) * inverse, fisher = theta * (mu * inverse);
+    vec growth = vector_log((y + theta) * choose(huge, splat(1), inverse));
+    growth = choose(excess < -0.5, growth - choose(huge, m.log_mu.value, splat(0)),
+                    vector_log1p(excess));
     return (Terms){{times(y, log_ratio(y, m)) - (y + theta) * growth, -theta * excess,
                     fisher * (y + theta) * inverse},
                    fisher};
@@ -54,8 +64,8 @@ INLINE Terms positive_terms(int distribution, double parameter, vec y, Mean m) {
     switch (distribution) {
     case FR_POISSON: return (Terms){{times(y, log_ratio(y, m)) - (y - mu), mu - y, mu}, mu};
     case FR_GAMMA: {
-        vec inverse = 1 / mu, excess = (y - mu) * inverse;
-        return (Terms){{excess - log_ratio(y, m), -excess, y * inverse}, splat(1)};
+        vec excess = relative_excess(y, mu);
+        return (Terms){{excess - log_ratio(y, m), -excess, y * (1 / mu)}, splat(1)};
     }
     case FR_TWEEDIE: return tweedie_terms(y, m, parameter);
     default: return negative_binomial_terms(y, m, parameter);

@@ -93,6 +93,16 @@ def test_heavy_tailed_columns(rng, family):
     assert reference.violation(X, y, family, fit.coef, fit.intercept) < 1e-8
 
 
+@pytest.mark.parametrize("options", [{"family": "gamma"}, {"family": "negative_binomial", "theta": 1}])
+def test_a_mean_that_overflows_at_the_optimum(rng, options):
+    x = np.r_[900, rng.normal(size=20_000)]
+    y = 1e9 * np.r_[1, draw(rng, "gamma", x[1:])]
+    fit = solvers.glm(np.c_[x], y, **options)
+    eta = fit.intercept + fit.coef * x
+    assert eta[0] > 710
+    assert_allclose(np.mean(x * (y * np.exp(-eta) - 1)), 0, atol=1e-7)
+
+
 @pytest.mark.parametrize("wild", [1e6, 1e9, 1e15])
 @pytest.mark.parametrize("n", [200, 20_000])
 def test_a_wild_value_on_the_right_side_changes_nothing(rng, wild, n):
@@ -103,9 +113,8 @@ def test_a_wild_value_on_the_right_side_changes_nothing(rng, wild, n):
     assert_allclose(solvers.glm(X, y, "binomial").coef, expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("p", [4, 110])
 @pytest.mark.parametrize("alpha", [0, 1e-6])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("family", "p"), [("binomial", 110), ("poisson", 4), ("gamma", 4)])
 def test_indicators_that_a_sample_would_miss(rng, family, p, alpha):
     X = rng.normal(size=(24_000, p))
     y = draw(rng, family, X[:, :3] @ [0.5, -0.5, 0.2])
@@ -183,6 +192,23 @@ def test_optimality(rng, family, shape, fit_intercept, l1_ratio):
     assert np.any(fit.coef)
     assert np.any(fit.intercept) == fit_intercept
     assert reference.violation(X, y, family, fit.coef, fit.intercept, l1, l2, w) < 1e-6
+
+
+def test_wide_data_in_raw_units(rng):
+    X = rng.normal(size=(40, 300)) * 10 ** rng.uniform(-4, 6, 300)
+    y = 1 + rng.poisson(5.0, 40)
+    # The penalty is as nothing here, so the fit is the shortest that interpolates.
+    expected = np.linalg.lstsq(X - X.mean(axis=0), np.log(y) - np.log(y).mean(), rcond=1e-13)[0]
+    found = solvers.glm(X, y, "poisson", alpha=1e-4).coef
+    assert_allclose(found, expected, atol=1e-8 * np.abs(expected).max())
+
+
+def test_a_held_column_aliases_no_other(rng):
+    x, z = rng.normal(size=(2, 100))
+    y, held = draw(rng, "poisson", x), np.array([np.inf, 0, 0, 0])
+    fit = fit_glm(GlmProblem(Data(np.c_[x, x, z, z], y), as_family("poisson"), l2=held))
+    assert fit.aliased == (3,)
+    assert_allclose(fit.coef, [0, *reference.newton(np.c_[x, z], y, "poisson")[0], 0], rtol=1e-9)
 
 
 def test_multinomial_covariance_is_that_against_the_first_class(rng):

@@ -240,7 +240,7 @@ cdef Status solve_glm(Glm model, GlmFit* fit, double* x) noexcept nogil:
     direct |= fit.penalty.l1 != NULL or fit.eta != NULL or prefers_hessian(&model)
     cdef GlmObjective glm
     cdef Status status = open_objective(&glm, &model, &fit.penalty, direct)
-    glm.least_pivot = fit.least_pivot if direct else 0
+    glm.least_pivot = fit.least_pivot
     if status == OK and fit.penalty.fit_intercept:
         status = estimate_medians(&model, shift)
     if status == OK:

@@ -23,6 +23,7 @@ cdef struct GlmObjective:
     bint direct  # steps come from the Hessian, or else from conjugate gradients
     Hessian hessian
     # `prepare` gives NOT_POSITIVE_DEFINITE for a relative pivot below this, until one has passed.
+    # Unless it is zero, so does a wide problem on which conjugate gradients are slow.
     double least_pivot
     double* l2  # for each parameter
     # Private:

@@ -59,7 +59,12 @@ cdef Status evaluate(void* context, Point* point, bint with_curvature) noexcept 
     cdef double* by_row = NULL
     cdef Status status = OK
     if with_curvature:
-        # Once the products have cost more than a few Hessians, more of them are a bad bet.
+        # Once the products have cost more than a few Hessians, more of them are a bad bet. A wide
+        # problem then does better in the basis of its rows.
+        if glm.least_pivot and glm.model.X.n < glm.model.X.p and (
+            glm.products > min(200 + glm.model.X.n, 2 * hessian_cost(&glm.model))
+        ):
+            return NOT_POSITIVE_DEFINITE
         if not glm.direct and size <= MOST_DIRECT and glm.products > 2 * hessian_cost(&glm.model):
             status = choose_steps(glm, True)
         curvature, by_row = HESSIAN if glm.direct else DIAGONAL, glm.by_row

@@ -195,7 +195,7 @@ cdef Status iterate(State* s, Search* search) noexcept nogil:
         status = search_line(s, curvature and search.n_iter < search.max_iter)
         if status != OK:
             return status
-        blocked = blocked + 1 if s.blocked else 0
+        blocked = blocked + 1 if s.blocked and objective.bounded else 0
         if s.length == 0 and s.fresh and not s.pairs or blocked > MOST_BLOCKED:
             search.outcome = CONVERGED if close else STALLED
             return OK

@@ -66,15 +66,15 @@ def _fit(problem: GlmProblem, start: LinearFit | None, minimum_norm: bool) -> Gl
         return fit
     from fastreg.solvers._glm_rank import regularise
 
-    problem, factor = regularise(problem, least_pivot)
-    fit = _optimum(problem, None if factor.aliased else start, 0.0)
+    problem, null_vectors = regularise(problem, least_pivot)
+    fit = _optimum(problem, None if null_vectors else start, 0.0)
     assert fit is not None
-    fit.aliased = tuple(factor.aliased)
-    if minimum_norm and factor.aliased:
+    fit.aliased = tuple(int(support[-1]) for support, _, _ in null_vectors)
+    if minimum_norm and null_vectors:
         from fastreg.solvers._minimum_norm import shorten
 
         intercept = np.array(fit.intercept, ndmin=1)
-        shorten(np.atleast_2d(fit.coef), intercept, factor.null_vectors, None)
+        shorten(np.atleast_2d(fit.coef), intercept, null_vectors, None)
         fit.intercept = intercept if problem.k > 1 else float(intercept[0])
     return fit
 
