@@ -171,13 +171,14 @@ def drop1(fit: FormulaFit, scope: Any = None, test: str | None = None, k: float 
     df, deviance = np.abs(rank_change), fit.deviance + np.nan_to_num(change)
     with np.errstate(invalid="ignore"):  # an exact fit
         loss = fit._misfit(deviance) - fit._misfit(fit.deviance)
+        aic = fit._criterion(k) + loss - k * np.nan_to_num(df)
     columns = {"Df": df}
     if isinstance(fit, LinearModel):
         columns |= {"Sum of Sq": change, "RSS": deviance}
     else:
         columns["Deviance"] = deviance
-    if not math.isnan(criterion := fit._criterion(k)):
-        columns["AIC"] = criterion + loss - k * np.nan_to_num(df)
+    if not math.isnan(fit.aic):
+        columns["AIC"] = aic
     if test == "F":
         scale = ratio(fit.deviance, fit.df_resid)
         columns["F value"], columns["Pr(>F)"] = _f_test(df, change, scale, fit.df_resid)

@@ -211,17 +211,17 @@ def _descend(
             held = lower.union(*(margins[term] for term in present & margins.keys()))
             drops = [term for term in search.terms if term not in held]
         if direction != "backward":
-            absent = (term for term in candidates if term not in present)
+            absent = [term for term in candidates if term not in present]
             additions = [term for term in absent if term not in margins or margins[term] <= present]
         ranks, misfit = search.changes(drops, additions)
-        if len(redundant := np.flatnonzero(ranks[: len(drops)] == 0)):
+        if len(redundant := (ranks[: len(drops)] == 0).nonzero()[0]):
             term = drops[redundant[-1]]
         else:
-            usable = (ranks != 0) & (search.rank + ranks + needs_spare_rows <= free_rows)
+            usable = (ranks != 0) & (ranks <= free_rows - search.rank - needs_spare_rows)
             change = np.where(usable, misfit + k * ranks, np.inf)
             if not (best := change.min(initial=0)) < -_TIE:
                 break
-            term = (drops + additions)[np.argmax(change <= best + _TIE / 2)]
+            term = (drops + additions)[(change <= best + _TIE / 2).argmax()]
         if (reached := frozenset(present ^ {term})) in visited:
             break
         visited.add(reached)

@@ -63,7 +63,7 @@ class Root(NamedTuple):
             basis = self.A @ Q
             basis[self.lead :][~is_dense] = 0
             lift, parts = np.vstack([Q.T, self.A[self.lead :]]), [rows.multiply(scale[:, None])]
-        dense = np.empty((design.n, 0))
+        dense = np.zeros((design.n, basis.shape[1]))
         if basis.size:
             dense, _ = products.predict(design, *self._slopes_and_constants(basis), self.shift)
             dense *= scale[:, None]

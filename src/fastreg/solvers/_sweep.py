@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from fastreg._kernels.sweep import single_changes, sweep_chosen
 from fastreg._types import Floats, Mask
 from fastreg.solvers._factorization import Factorization
 
@@ -35,7 +36,7 @@ class Sweep:
         if first:
             self._vectors[:first, :first] = dtrtri(self._columns[:first, :first].T)[0]
         self._chosen, self._swept = chosen.copy(), np.arange(len(R)) < first
-        self._sweep_chosen()
+        sweep_chosen(self._vectors, self._columns, *self._state())
 
     @property
     def rank(self) -> int:
@@ -49,24 +50,16 @@ class Sweep:
     def move(self, columns: slice) -> None:
         """Add the columns, or remove them if they are in the model."""
         self._chosen[columns] ^= True
-        for j in np.flatnonzero(self._swept & ~self._chosen):
-            self._toggle(j)
-        self._sweep_chosen()
+        sweep_chosen(self._vectors, self._columns, *self._state())
 
     def changes(self, groups: list[slice]) -> tuple[Floats, Floats]:
         """By how much `move` of each group would change the rank, and the sum of squares."""
-        firsts = np.array([group.start for group in groups], np.intp)
-        vectors, inside = self._vectors[firsts], self._chosen[firsts]
-        norms = np.einsum("jk,jk->j", vectors, vectors)
-        ranks = (norms > self._tolerance**2).astype(float)
-        parts = np.where(inside, vectors @ self._y, vectors @ self._residual)
-        squares = parts**2 / np.where(ranks, norms, np.inf)
-        has_aliases = bool((self._chosen != self._swept).any())
-        for i, group in enumerate(groups):
-            if group.stop - group.start > 1 or (has_aliases and inside[i]):
-                parts = self._lost(group) if inside[i] else self._gained(group)
-                ranks[i], squares[i] = len(parts), parts @ parts
-        return np.where(inside, -ranks, ranks), np.where(inside, squares, -squares)
+        ranks, squares, left = single_changes(groups, self._vectors, *self._state())
+        for i in left:
+            sign = -1 if self._chosen[groups[i].start] else 1
+            parts = self._lost(groups[i]) if sign < 0 else self._gained(groups[i])
+            ranks[i], squares[i] = sign * len(parts), -sign * (parts @ parts)
+        return ranks, squares
 
     def _gained(self, group: slice) -> Floats:
         """The coordinates of y in the directions that these columns would add."""
@@ -85,20 +78,5 @@ class Sweep:
         _, sizes, directions = np.linalg.svd(self._columns[waiting] @ freed)
         return directions[np.count_nonzero(sizes > self._tolerance) :] @ (self._y @ freed)
 
-    def _sweep_chosen(self) -> None:
-        for j in np.flatnonzero(self._chosen & ~self._swept):
-            if self._vectors[j] @ self._vectors[j] > self._tolerance**2:
-                self._toggle(j)
-
-    def _toggle(self, j: int | np.intp) -> None:
-        vector = self._vectors[j]
-        inverse = vector / (vector @ vector)
-        if self._swept[j]:
-            others = np.where(self._swept, self._vectors @ vector, -(self._columns @ vector))
-            self._residual += (self._y @ vector) * inverse
-        else:
-            others = np.where(self._swept, self._vectors @ self._columns[j], self._vectors @ vector)
-            self._residual -= (self._residual @ vector) * inverse
-        self._vectors -= others[:, None] * inverse
-        self._vectors[j] = inverse
-        self._swept[j] = not self._swept[j]
+    def _state(self) -> tuple[Floats, Floats, Mask, Mask, float]:
+        return self._y, self._residual, self._swept, self._chosen, self._tolerance
