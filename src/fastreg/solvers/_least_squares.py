@@ -18,22 +18,33 @@ MOST_ITERATIONS = 20_000
 
 
 def ols(
-    X: Any, y: Any, *, fit_intercept: bool = True, sample_weight: Any = None, positive: bool = False
-) -> LeastSquaresFit:
+    X: Any,
+    y: Any,
+    *,
+    fit_intercept: bool = True,
+    sample_weight: Any = None,
+    positive: bool = False,
+    standard_errors: bool = False,
+) -> Any:
     """Minimise Σ w·(y - intercept - X·coef)². Of several solutions, return the shortest coef.
 
     Parameters
     ----------
-    X : n x p array, sparse matrix or table.
-    y : n values, or a column of them for each target.
+    X : n x p array, sparse matrix or table; or a stack of b problems, b x n x p.
+    y : n values, or a column of them for each target; for a stack, b x n.
     fit_intercept : whether there is an intercept.
     sample_weight : n weights w, none negative.
     positive : whether every coefficient must be zero or more.
+    standard_errors : for a stack, whether to compute `se` and `intercept_se`.
 
     Returns
     -------
-    A fit with `coef`, `intercept`, `rank` and `aliased`.
+    A fit with `coef`, `intercept`, `rank` and `aliased`. For a stack, fits as from `ols_grouped`.
     """
+    if standard_errors or _is_stack(X):
+        return _fit_stack(
+            X, y, 0.0, fit_intercept, sample_weight, standard_errors, positive=positive
+        )
     return fit_ridge(Data(X, y, sample_weight, True), 0.0, fit_intercept, None, positive)
 
 
@@ -47,20 +58,36 @@ def ridge(
     positive: bool = False,
     standardize: bool = False,
     penalty_factor: Any = None,
-) -> LeastSquaresFit:
+    standard_errors: bool = False,
+) -> Any:
     """Minimise Σ w·(y - intercept - X·coef)² + alpha·Σ penalty_factor·coef².
 
     Parameters
     ----------
-    X, y, fit_intercept, sample_weight, positive : as for `ols`.
+    X, y, fit_intercept, sample_weight, positive, standard_errors : as for `ols`.
     alpha : the penalty, or one for each target.
     standardize : penalise the coefficients of columns scaled to unit variance (divisor Σw).
         They are reported on the original scale.
     penalty_factor : a multiple of the penalty for each column; zero leaves it unpenalised.
     """
+    if standard_errors or _is_stack(X):
+        rest = {"positive": positive, "standardize": standardize, "penalty_factor": penalty_factor}
+        return _fit_stack(X, y, alpha, fit_intercept, sample_weight, standard_errors, **rest)
     data = Data(X, y, sample_weight, True)
     factors = penalty_factors(data, standardize, penalty_factor)
     return fit_each_alpha(data, alpha, fit_intercept, factors, positive)
+
+
+def _is_stack(X: Any) -> bool:
+    if type(X) is list and X:
+        return np.asarray(X[0], object).ndim == 2
+    return getattr(X, "ndim", 0) == 3
+
+
+def _fit_stack(*arguments: Any, **options: Any) -> Any:
+    from fastreg.solvers._stacked import fit_stack
+
+    return fit_stack(*arguments, **options)
 
 
 def penalty_factors(rows: Data | Totals, standardize: bool, penalty_factor: Any) -> Floats | None:
