@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 
-from fastreg import LinearRegression, Ridge
+from fastreg import ElasticNet, Lasso, LinearRegression, Ridge
 from tests import nist
 
 MODELS = [
@@ -20,6 +20,10 @@ MODELS = [
     LinearRegression(positive=True),
     Ridge(3.0),
     Ridge(3.0, standardize=True, fit_intercept=False, penalty_factor=[0, 1, 2, 1, 1, 1]),
+    Lasso(0.02, standardize=True, penalty_factor=[1, 1, 1, 1, 2, 1]),
+    Lasso(budget=0.2, penalty_factor=[1, 1, 1, 1, 2, 1]),
+    ElasticNet(0.01, l1_ratio=0.0),
+    ElasticNet(0.01, bounds=(-1e3, 0.3), warm_start=True),
 ]
 
 
@@ -68,7 +72,27 @@ def test_several_targets_and_extreme_units(rng, model):
     assert_same_fit(stream(clone(model), X, Y, [1, 2, 20]), clone(model).fit(X, Y))
 
 
-@pytest.mark.parametrize("model", [LinearRegression(), Ridge(3.0, standardize=True)], ids=repr)
+@pytest.mark.parametrize("alpha", [0.0, 1e-14])
+def test_lasso_on_nearly_dependent_columns(rng, alpha):
+    X = np.vander(1 + rng.random(300), 7)[:, :-1]
+    y = X @ [1, -2, 3, -4, 5, -6] + 0.01 * rng.normal(size=300)
+    assert_same_fit(stream(Lasso(alpha), X, y, [1, 100]), Lasso(alpha).fit(X, y), 1e-7)
+
+
+@pytest.mark.parametrize("targets", [(), (1,), (3,)], ids=str)
+@pytest.mark.parametrize("model", [Lasso(0.05), ElasticNet(0.05, fit_intercept=False)], ids=repr)
+def test_lasso_keeps_its_shapes_with_more_columns_than_rows(rng, model, targets):
+    X, y = rng.normal(size=(60, 90)) + 1, rng.normal(size=(60, *targets))
+    found, expected = stream(clone(model), X, y, [1, 30]), clone(model).fit(X, y)
+    assert_same_fit(found, expected)
+    assert np.shape(found.dual_gap_) == np.shape(found.n_iter_) == np.shape(expected.n_iter_)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [LinearRegression(), Ridge(3.0, standardize=True), ElasticNet(0.01), ElasticNet(l1_ratio=0)],
+    ids=repr,
+)
 def test_continues_from_fit_and_from_a_pickle(rng, model):
     X, y = problem(rng)
     resumed = pickle.loads(pickle.dumps(clone(model).fit(X[:100], y[:100])))
@@ -77,13 +101,14 @@ def test_continues_from_fit_and_from_a_pickle(rng, model):
     assert_same_fit(resumed.fit(X[200:], y[200:]), clone(model).fit(X[200:], y[200:]), 0)
 
 
-def test_never_forgets_the_rows_of_a_fit(rng):
-    X, y = rng.normal(size=(5, 9)), rng.normal(size=5)
+@pytest.mark.parametrize("model", [LinearRegression(), Lasso()], ids=repr)
+def test_never_forgets_the_rows_of_a_fit(rng, model):
+    X, y = rng.normal(size=(5, 99)), rng.normal(size=5)
     with pytest.raises(ValueError, match="give every batch to partial_fit"):
-        LinearRegression().fit(X, y).partial_fit(X, y)
+        clone(model).fit(X, y).partial_fit(X, y)
 
 
-@pytest.mark.parametrize("model", [LinearRegression(), Ridge()], ids=repr)
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Lasso()], ids=repr)
 def test_a_refused_batch_changes_nothing(rng, model):
     X, y = problem(rng)
     X = pd.DataFrame(X, columns=list("abcdef"))

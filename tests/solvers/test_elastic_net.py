@@ -9,8 +9,8 @@ from fastreg import solvers
 from fastreg.exceptions import ConvergenceWarning
 from fastreg.solvers._elastic_net import fit_elastic_net
 from fastreg.solvers._input import Data
-from fastreg.solvers._moments import Moments
 from fastreg.solvers._penalty import ColumnPenalties
+from fastreg.solvers._totals import Totals
 from tests.hard_cases import a, b, e, u
 from tests.lasso_data import KINDS, LAYOUTS, draw
 from tests.reference import lasso as reference
@@ -246,13 +246,13 @@ def test_budgets_at_the_extremes(rng):
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
-def test_added_moments_give_the_same_fit_as_the_rows(rng, fit_intercept):
+def test_added_totals_give_the_same_fit_as_the_rows(rng, fit_intercept):
     X, y = draw("correlated", 90, 12, rng)
     X[:, 0] += 1e9 * fit_intercept
     data = Data(X, y, rng.random(90))
-    parts = [Moments.of(data.take(rows)) for rows in np.split(np.arange(90), [1, 40])]
+    parts = [Totals.of(data.take(rows)) for rows in np.split(np.arange(90), [1, 40])]
     arguments = 0.01, 0.8, fit_intercept, ColumnPenalties(12, standardize=True)
-    added = fit_elastic_net(parts[0] + parts[1] + parts[2], *arguments)
+    added = fit_elastic_net(parts[0] + parts[1] + parts[2], *arguments).only_target()
     whole = fit_elastic_net(data, *arguments)
     assert_allclose(added.coef, whole.coef, atol=1e-11)
     assert added.intercept == pytest.approx(whole.intercept)

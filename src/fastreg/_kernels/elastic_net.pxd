@@ -1,5 +1,6 @@
 # Penalised least squares along a path of penalties.
 from fastreg._kernels.column_store cimport ColumnStore
+from fastreg._kernels.gram cimport Regression
 from fastreg._kernels.penalty cimport Penalty
 from fastreg._kernels.threads cimport Status
 
@@ -32,3 +33,8 @@ cdef struct PathJob:
 
 
 cdef Status trace_path(PathJob* job) noexcept nogil
+
+# For the columns of [X Y], with an intercept: a shift near their means, the means' excess over it,
+# and the cross-products about the means. `raw` is a square one larger, and starts with Σw.
+cdef Status sum_moments(const Regression* data, double* shift, double* excess, double* scatter,
+                        double* raw) noexcept nogil

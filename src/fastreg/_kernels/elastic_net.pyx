@@ -17,7 +17,7 @@ from fastreg._kernels.descent cimport (
     open_symmetric, set_loss,
 )
 from fastreg._kernels.design cimport Design, Matrix, Panel, dense_matrix, doubles, panel_of
-from fastreg._kernels.gram cimport BLAS_GRAM_COLUMNS, Regression, regression_gram
+from fastreg._kernels.gram cimport BLAS_GRAM_COLUMNS, regression_gram
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.threads cimport (
     INTERRUPTED, NOT_FINITE, OK, OUT_OF_MEMORY, check, parallel_for, threads_for,
@@ -204,6 +204,17 @@ cdef Status centre(Py_ssize_t size, const double* raw, double* excess,
     return OK
 
 
+cdef Status sum_moments(const Regression* data, double* shift, double* excess, double* scatter,
+                        double* raw) noexcept nogil:
+    cdef double rounding
+    cdef Status status = estimate_means(data.X, data.weights, shift)
+    if status == OK:
+        status = estimate_means(data.Y, data.weights, shift + data.X.p)
+    if status == OK:
+        status = regression_gram(data, shift, raw, &rounding)
+    return centre(data.X.p + data.Y.p, raw, excess, scatter) if status == OK else status
+
+
 def moments(Design design, y, weights):
     """For the columns of [X y]: Σw, a shift near their means, the means' excess over it, and the
     weighted cross-products about the means."""
@@ -216,14 +227,7 @@ def moments(Design design, y, weights):
     cdef double* excess = doubles(arrays[1])
     cdef double* scatter = doubles(arrays[2])
     cdef double* raw = doubles(arrays[3])
-    cdef double rounding
     with serial_blas(size + 1 >= BLAS_GRAM_COLUMNS), nogil:
-        status = estimate_means(data.X, data.weights, shift)
-        if status == OK:
-            status = estimate_means(&Y, data.weights, shift + data.X.p)
-        if status == OK:
-            status = regression_gram(&data, shift, raw, &rounding)
-        if status == OK:
-            status = centre(size, raw, excess, scatter)
+        status = sum_moments(&data, shift, excess, scatter, raw)
     check(status)
     return raw[0], arrays[0], arrays[1], arrays[2]

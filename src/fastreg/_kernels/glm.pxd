@@ -1,5 +1,5 @@
 # Fit a generalised linear model. Large ones call BLAS, and run under threads.serial_blas.
-from fastreg._kernels.glm_objective cimport GlmPenalty
+from fastreg._kernels.glm_objective cimport GlmObjective, GlmPenalty
 from fastreg._kernels.glm_passes cimport Glm
 from fastreg._kernels.newton cimport Search
 from fastreg._kernels.threads cimport Status
@@ -27,6 +27,15 @@ cdef Status estimate_medians(const Glm* model, double* shift) noexcept nogil
 
 # The intercepts that fit the mean response, roughly if there is an offset. Returns Σw.
 cdef double null_intercepts(const Glm* model, double* intercepts) noexcept nogil
+
+# Make the intercepts those at the model's shift (sign 1), or at zero again (sign -1).
+cdef void move_origin(const Glm* model, double sign, double* x) noexcept nogil
+
+# Make x a valid start: from what it holds, or from these intercepts alone.
+cdef void tidy_start(const GlmObjective* glm, double* x) noexcept nogil
+cdef void start_cold(const GlmObjective* glm, const double* intercepts, double* x) noexcept nogil
+
+cdef double penalty_of(const GlmObjective* glm, const double* x) noexcept nogil
 
 # x has k intercepts and then k x p coefficients. The model's shift is ignored. The response must
 # be in the family's range. NaN or infinity in X gives NOT_FINITE or the outcome BAD_START.

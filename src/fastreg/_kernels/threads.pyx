@@ -6,6 +6,8 @@ from contextlib import nullcontext
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 
+from fastreg._kernels.host cimport thread_limit
+
 cdef extern from * nogil:
     """
     #include <time.h>
@@ -48,7 +50,8 @@ class NotFiniteError(ValueError):
 cdef int threads_for(double nanoseconds) noexcept nogil:
     if nanoseconds < 2 * NANOSECONDS_PER_THREAD or forked or omp_in_parallel():
         return 1
-    return <int> min(<double> omp_get_max_threads(), nanoseconds / NANOSECONDS_PER_THREAD)
+    cdef int most = min(omp_get_max_threads(), thread_limit() or omp_get_max_threads())
+    return <int> min(<double> most, nanoseconds / NANOSECONDS_PER_THREAD)
 
 
 cdef void run_for_team(Task task, void* job, Py_ssize_t index, int worker,
@@ -88,8 +91,8 @@ cdef bint interrupted() noexcept nogil:
     global last_signal_check
     if fr_team_status != NULL and fr_team_status[0] != OK:
         return True
-    if PyThread_get_thread_ident() != main_thread:  # Python runs signal handlers only there
-        return False
+    if PyThread_get_thread_ident() != main_thread or thread_limit():
+        return False  # Python runs signal handlers only on the main thread
     cdef double now = fr_seconds()
     if not signalled and not 0 <= now - last_signal_check < SECONDS_BETWEEN_SIGNAL_CHECKS:
         last_signal_check = now

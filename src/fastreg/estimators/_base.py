@@ -13,7 +13,7 @@ from fastreg._types import Floats
 from fastreg.estimators._columns import check_columns, record_columns
 from fastreg.estimators._routing import MetadataRequester
 from fastreg.exceptions import DataConversionWarning, NotFittedError, compatible, warn
-from fastreg.solvers._conversion import as_design
+from fastreg.solvers._conversion import as_design, is_dask
 from fastreg.solvers._input import Data, linear_predictor
 from fastreg.solvers._result import LinearFit
 
@@ -139,12 +139,19 @@ class Estimator(MetadataRequester):
         self._check_storage(design)
         return design
 
-    def _check_width(self, design: Design) -> None:
+    def _check_width(self, design: Any) -> None:
         if design.p != self.__dict__.get("n_features_in_", design.p):
             raise ValueError(
                 f"X has {design.p} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input. Pass the columns that it was fitted to."
             )
+
+
+def on_dask() -> Any:
+    """Predictions and scores for Dask input, in a module that imports Dask."""
+    from fastreg.estimators import _dask
+
+    return _dask
 
 
 def warn_of_column_vector() -> None:
@@ -160,6 +167,8 @@ class Regressor(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² of the predictions for X, averaged over the targets."""
+        if is_dask(X):
+            return on_dask().explained_share(self, X, y, sample_weight)
         return fastreg.metrics.r2_score(y, self.predict(X), sample_weight=sample_weight)
 
     def __sklearn_tags__(self) -> Any:
@@ -188,4 +197,6 @@ class LinearRegressor(Regressor):
 
     def predict(self, X: Any) -> Floats:
         """X·coef_ᵀ + intercept_, with a column per target if y had columns."""
+        if type(X) is not np.ndarray and is_dask(X):
+            return on_dask().predict_lazily(self, "predict", X)
         return linear_predictor(X, self._prediction_design(X), self.coef_, self.intercept_)

@@ -1,6 +1,7 @@
 """What the logistic estimators share: labels, class weights and predictions."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from fastreg._kernels.family import class_probabilities
 from fastreg._parameters import ParameterError, check_choice, check_flag, check_number
 from fastreg._types import Floats
-from fastreg.estimators._base import warn_of_column_vector
+from fastreg.estimators._base import on_dask, warn_of_column_vector
 from fastreg.estimators._glm_base import GlmEstimator
 from fastreg.solvers._classes import as_labels, encode_classes
+from fastreg.solvers._conversion import is_dask
 from fastreg.solvers._families import Family, as_family
 from fastreg.solvers._glm_problem import GlmProblem
 from fastreg.solvers._input import Data, as_weights, check_length
@@ -26,14 +28,18 @@ def labelled_data(
     """The data with class codes for y and the class weights applied, and the classes."""
     classes, codes = encode_classes(y, warn_of_column_vector)
     data = Data(X, codes, sample_weight)
-    if offset is not None and len(classes) > 2:
-        raise ParameterError(f"An offset needs two classes, but y has {len(classes)}.")
+    _check_offset(offset, classes)
     if class_weight is not None:
         places = codes.astype(np.intp)
         weights = _class_weights(class_weight, classes, np.bincount(places, data.weights))[places]
         weights *= 1 if data.weights is None else data.weights
         data.weights = as_weights(weights, len(weights), "class_weight")
     return data, classes
+
+
+def _check_offset(offset: Any, classes: Any) -> None:
+    if offset is not None and len(classes) > 2:
+        raise ParameterError(f"An offset needs two classes, but y has {len(classes)}.")
 
 
 def _class_weights(class_weight: Any, classes: Any, totals: Any) -> Floats:
@@ -73,6 +79,7 @@ def likeliest(eta: Floats) -> Any:
 
 class LogisticClassifier(GlmEstimator):
     _estimator_type = "classifier"
+    _fits_partitions = False
     classes_: Any
     class_weight: Any
     dual: bool
@@ -85,7 +92,14 @@ class LogisticClassifier(GlmEstimator):
         check_choice("solver", self.solver, _SOLVERS)
         check_flag("dual", self.dual)
         check_number("intercept_scaling", self.intercept_scaling, exclude_low=True)
-        data, classes = labelled_data(X, y, sample_weight, self.class_weight, offset)
+        if self._fits_partitions and is_dask(X):
+            weigh = (
+                None if self.class_weight is None else partial(_class_weights, self.class_weight)
+            )
+            data, classes = self._survey_partitions(X, y, sample_weight, offset, None, weigh)
+            _check_offset(offset, classes)
+        else:
+            data, classes = labelled_data(X, y, sample_weight, self.class_weight, offset)
         family, k = family_of(classes)
         return self._problem(data, family, offset, k), classes
 
@@ -99,23 +113,33 @@ class LogisticClassifier(GlmEstimator):
 
         Here and in every prediction, a model that was fitted with an offset needs one.
         """
+        if is_dask(X):
+            return on_dask().predict_lazily(self, "decision_function", X, offset)
         return self._linear_predictor(X, offset)
 
     def predict(self, X: Any, offset: Any = None) -> Any:
         """The likeliest class."""
+        if is_dask(X):
+            return on_dask().predict_lazily(self, "predict", X, offset)
         codes = likeliest(self._linear_predictor(X, offset))
         return self.classes_[codes]
 
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """The probabilities, with a column for each of `classes_`."""
+        if is_dask(X):
+            return on_dask().predict_lazily(self, "predict_proba", X, offset)
         return class_probabilities(self._linear_predictor(X, offset))
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
         """Their logarithms, which stay finite where the probabilities underflow."""
+        if is_dask(X):
+            return on_dask().predict_lazily(self, "predict_log_proba", X, offset)
         return log_probabilities(self._linear_predictor(X, offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of the rows whose class is predicted rightly."""
+        if is_dask(X):
+            return on_dask().accuracy(self, X, y, sample_weight, offset)
         predicted, labels = self.predict(X, offset), as_labels(y)
         check_length(labels, len(predicted), "y")
         if isinstance(labels[0], str) != isinstance(predicted[0], str):

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastreg._parameters import check_flag, check_integer, check_number
 from fastreg._types import Floats
-from fastreg.estimators._base import Estimator
+from fastreg.estimators._base import Estimator, warn_of_column_vector
 from fastreg.solvers._families import Family
 from fastreg.solvers._glm_problem import GlmProblem
 from fastreg.solvers._input import Data, as_row_values, linear_predictor
@@ -22,18 +22,25 @@ class GlmEstimator(Estimator):
     verbose: int
     _needs_offset = False
 
-    def _problem(self, data: Data, family: Family, offset: Any, k: int = 1) -> GlmProblem:
+    def _problem(self, data: Any, family: Family, offset: Any, k: int = 1) -> GlmProblem:
         check_integer("verbose", self.verbose, 0)
-        problem = GlmProblem(
-            data,
-            family,
-            check_flag("fit_intercept", self.fit_intercept),
-            None if offset is None else as_row_values(offset, data.design.n, "offset"),
-            k,
-        )
+        fit_intercept = check_flag("fit_intercept", self.fit_intercept)
+        if isinstance(data, Data):
+            offset = None if offset is None else as_row_values(offset, data.design.n, "offset")
+            problem = GlmProblem(data, family, fit_intercept, offset, k)
+        else:
+            problem = data.problem(family, fit_intercept, k)
         problem.max_iter = check_integer("max_iter", self.max_iter, 0) or 1
         problem.tolerance = check_number("tol", self.tol)
         return problem
+
+    def _survey_partitions(self, X: Any, y: Any, *arguments: Any) -> tuple[Any, Any]:
+        from fastreg.solvers._glm_partitions import survey_partitions
+
+        surveyed = survey_partitions(X, y, *arguments)
+        if np.ndim(y) == 2:
+            warn_of_column_vector()
+        return surveyed
 
     def _warm_start(self, warm_start: Any, problem: GlmProblem) -> LinearFit | None:
         if not check_flag("warm_start", warm_start) or "coef_" not in self.__dict__:

@@ -6,10 +6,13 @@ import numpy as np
 
 from fastreg._parameters import check_flag
 from fastreg.estimators._base import LinearRegressor
+from fastreg.estimators._streaming import StreamingRegressor
 from fastreg.estimators.lasso_paths import check_steering, enet_path, lasso_path
+from fastreg.solvers._conversion import is_dask
 from fastreg.solvers._elastic_net import ElasticNetFit, fit_elastic_net
 from fastreg.solvers._input import Data
 from fastreg.solvers._penalty import ColumnPenalties
+from fastreg.solvers._totals import Totals
 
 
 class PenalisedRegressor(LinearRegressor):
@@ -24,7 +27,7 @@ class PenalisedRegressor(LinearRegressor):
         return self._store(data, fit)
 
 
-class ElasticNet(PenalisedRegressor):
+class ElasticNet(PenalisedRegressor, StreamingRegressor):
     """Minimise Σw(y - intercept - X·b)² / 2Σw + alpha·Σf[l1_ratio·|b| + (1 - l1_ratio)·b²/2].
 
     The result is the optimum: the optimality conditions hold on every column.
@@ -88,26 +91,43 @@ class ElasticNet(PenalisedRegressor):
         self.standardize = standardize
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Fit to dense or sparse X. The input is always checked, whatever `check_input`."""
+        """Fit to dense, sparse or Dask X. The input is always checked, whatever `check_input`."""
+        if is_dask(X):
+            return self._fit_partitions(X, y, sample_weight)
         data = self._training_data(X, y, sample_weight)
+        fit = self._solve(data, data.design.p)
+        self._rows = fit.rows
+        return self._store_fit(data, fit)
+
+    def _needs_ones(self) -> bool:
+        return True  # the penalty is relative to their sum
+
+    def _fit_totals(self, totals: Totals, y_has_columns: bool) -> None:
+        fit = self._solve(totals, totals.p)
+        self.coef_, self.n_iter_, self.dual_gap_ = fit.coef, fit.n_iter, fit.dual_gap
+        self.intercept_ = fit.intercept if y_has_columns else fit.intercept[0]
+        if "alpha_" in self.__dict__ and not y_has_columns:
+            self.alpha_ = fit.alpha[0]
+
+    def _solve(self, source: Data | Totals, p: int) -> ElasticNetFit:
         warm = check_flag("warm_start", self.warm_start)
         fit = fit_elastic_net(
-            data,
+            source,
             self.alpha,
             self.l1_ratio,
             self.fit_intercept,
-            self._column_penalties(data.design.p),
+            self._column_penalties(p),
             self.max_iter,
             getattr(self, "coef_", None) if warm else None,
             getattr(self, "budget", None),
         )
-        if data.y.shape[1:] == (1,):  # scikit-learn's shapes for a single column
+        if fit.coef.shape[:-1] == (1,):  # scikit-learn's shapes for a single column
             fit.coef, fit.n_iter, fit.dual_gap = fit.coef[0], fit.n_iter[0], fit.dual_gap[0]
         if getattr(self, "budget", None) is None:
             self.__dict__.pop("alpha_", None)
         else:
             self.alpha_ = fit.alpha
-        return self._store_fit(data, fit)
+        return fit
 
     @property
     def sparse_coef_(self) -> Any:

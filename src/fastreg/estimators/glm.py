@@ -6,9 +6,10 @@ import numpy as np
 
 from fastreg._parameters import check_choice, check_number
 from fastreg._types import Floats
-from fastreg.estimators._base import Regressor
+from fastreg.estimators._base import Regressor, on_dask
 from fastreg.estimators._glm_base import GlmEstimator
 from fastreg.estimators._summary import SummaryMixin
+from fastreg.solvers._conversion import is_dask
 from fastreg.solvers._families import Family, as_family
 from fastreg.solvers._glm import fit_and_warn, penalty_factors, set_penalty, total_weight
 from fastreg.solvers._input import as_response, as_weights
@@ -69,7 +70,11 @@ class _DevianceRegressor(SummaryMixin, GlmEstimator, Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """`offset` is a known part of the linear predictor, such as the log of an exposure."""
         check_choice("solver", self.solver, ("lbfgs", "newton-cg", "newton-cholesky"))
-        family, data = self._family(), self._training_data(X, y, sample_weight)
+        family = self._family()
+        if is_dask(X):
+            data, _ = self._survey_partitions(X, y, sample_weight, offset, family)
+        else:
+            data = self._training_data(X, y, sample_weight)
         problem = self._problem(data, family, offset)
         set_penalty(
             problem,
@@ -88,11 +93,17 @@ class _DevianceRegressor(SummaryMixin, GlmEstimator, Regressor):
 
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """The expected response. A model that was fitted with an offset needs one here."""
+        if is_dask(X):
+            return on_dask().predict_lazily(self, "predict", X, offset)
         eta = self._linear_predictor(X, offset)
         return as_family(*self._fitted_family).mean(eta)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """D², the share of the deviance about the mean of y that the model explains."""
+        if is_dask(X):
+            self._check_fitted()
+            family = as_family(*self._fitted_family)
+            return on_dask().explained_share(self, X, y, sample_weight, offset, family)
         eta = self._linear_predictor(X, offset)
         family, y = as_family(*self._fitted_family), np.ascontiguousarray(as_response(y, len(eta)))
         family.check_response(y, None, False)

@@ -9,6 +9,7 @@ from fastreg._types import Floats
 from fastreg.estimators._base import LinearRegressor
 from fastreg.estimators._streaming import StreamingRegressor
 from fastreg.estimators._summary import SummaryMixin
+from fastreg.solvers._conversion import is_dask
 from fastreg.solvers._least_squares import fit_each_alpha, fit_ridge, fit_totals, penalty_factors
 from fastreg.solvers._result import LinearFit
 from fastreg.solvers._tall import LeastSquaresFit
@@ -55,6 +56,8 @@ class LinearRegression(SummaryMixin, StreamingRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x p) and y (n values, or a column per target), with optional weights."""
         self._check_unused()
+        if is_dask(X):
+            return self._fit_partitions(X, y, sample_weight)
         data = self._training_data(X, y, sample_weight)
         fit = fit_ridge(data, 0.0, self.fit_intercept, None, self.positive, keep_root=True)
         self._store_rank(fit, min(data.design.n, data.design.p))
@@ -151,6 +154,8 @@ class Ridge(SummaryMixin, RidgeRegressor, StreamingRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X (n x p) and y (n values, or a column per target), with optional weights."""
         self._check_unused()
+        if is_dask(X):
+            return self._fit_partitions(X, y, sample_weight)
         data = self._training_data(X, y, sample_weight)
         factors = penalty_factors(data, self.standardize, self.penalty_factor)
         fit = fit_each_alpha(data, self.alpha, self.fit_intercept, factors, self.positive, True)

@@ -41,6 +41,8 @@ class LogisticRegression(SummaryMixin, LogisticClassifier):
     n_iter_ : an array of one value, the number of Newton steps that took a new Hessian.
     """
 
+    _fits_partitions = True
+
     def __init__(
         self,
         penalty: str | None = "deprecated",

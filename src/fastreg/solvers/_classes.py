@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._types import Floats
-from fastreg.solvers._conversion import is_sparse
+from fastreg.solvers._conversion import is_sparse, refuse_dask
 
 _MOST_COUNTED = 4096  # integer labels closer together than this need no sorting
 
@@ -16,6 +16,7 @@ def as_labels(y: Any, on_column: Callable[[], None] | None = None) -> NDArray[An
     """A vector of labels. `on_column` is called if y is a matrix of one column."""
     if y is None:
         raise ValueError("This fit requires y to be passed, but the target y is None.")
+    refuse_dask(y, "y")
     labels = np.asarray(y.toarray() if is_sparse(y) else y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         given = np.array(y, object)  # NumPy has made text of any number or NaN among the text
@@ -32,25 +33,37 @@ def as_labels(y: Any, on_column: Callable[[], None] | None = None) -> NDArray[An
 def encode_classes(
     y: Any, on_column: Callable[[], None] | None = None
 ) -> tuple[NDArray[Any], Floats]:
-    """The sorted labels, and each row's place among them."""
-    labels = as_labels(y, on_column)
+    """The sorted labels, at least two, and each row's place among them."""
+    classes, codes = find_classes(as_labels(y, on_column))
+    require_two_classes(classes)
+    return classes, codes
+
+
+def find_classes(y: Any) -> tuple[NDArray[Any], Floats]:
+    """The same for a part of the rows, which may have one class."""
+    labels = as_labels(y)
     kind = labels.dtype.kind
     if kind == "c":
         raise ValueError("Complex data not supported: y holds complex numbers. Use real labels.")
     classes, codes = _encode_numbers(labels) if kind in "biuf" and len(labels) else _encode(labels)
     for label in classes.tolist() if kind in "fOmM" else ():
         _check_label(label)
+    return classes, codes.astype(np.float64)
+
+
+def require_two_classes(classes: NDArray[Any]) -> None:
     if len(classes) == 1:
         raise ValueError(
             "A classifier needs samples of at least 2 classes in the data, but y contains only "
             f"one class: {classes.tolist()[0]!r}."
         )
-    return classes, codes.astype(np.float64)
 
 
 def _encode_numbers(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     ends = labels[[labels.argmin(), labels.argmax()]]
     low, high = ends.tolist()
+    if low == high:
+        return ends[:1], np.zeros(len(labels))
     is_high = labels == ends[1]
     if np.count_nonzero(is_high) + np.count_nonzero(labels == ends[0]) == len(labels):
         return ends, is_high

@@ -35,10 +35,27 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and sparse.issparse(X)
 
 
+def is_dask(values: Any) -> bool:
+    return type(values) is not np.ndarray and type(values).__module__.startswith("dask")
+
+
+def refuse_dask(values: Any, name: str) -> None:
+    """Converting a Dask collection would silently gather all of it in this process."""
+    if is_dask(values):
+        raise TypeError(
+            f"{name} is a Dask collection, but this call needs data in memory. Pass "
+            f"{name}.compute() if it fits. LinearRegression, Ridge, Lasso, ElasticNet, "
+            "LogisticRegression and the Poisson, Gamma and Tweedie regressors fit on Dask "
+            "partitions, if X has them."
+        )
+
+
 def as_numbers(values: Any, name: str) -> NDArray[Any]:
     """An array of a type that kernels read, with NaN for missing values. A copy only if needed."""
-    if hasattr(values, "filled") and np.ma.is_masked(values):
-        values = values.astype(np.float64).filled(np.nan)
+    if type(values) is not np.ndarray:
+        refuse_dask(values, name)
+        if hasattr(values, "filled") and np.ma.is_masked(values):
+            values = values.astype(np.float64).filled(np.nan)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -172,6 +189,7 @@ def as_design(X: Any, name: str = "X") -> Design:
         return design
     if isinstance(X, Design):
         return X
+    refuse_dask(X, name)
     if is_sparse(X):
         _check_shape(X.shape, name)
         return Design(_canonical_sparse(X, name), *X.shape)

@@ -1,17 +1,19 @@
 """The lasso and the elastic net at one penalty, or within a budget."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from fastreg._parameters import ParameterError, check_flag, check_integer, check_number
 from fastreg.solvers._input import Data
-from fastreg.solvers._least_squares import fit_ridge, penalty_factors
+from fastreg.solvers._least_squares import fit_ridge, fit_totals, penalty_factors
 from fastreg.solvers._moments import Moments
 from fastreg.solvers._penalised_problem import PathFit, Problem
 from fastreg.solvers._penalty import ColumnPenalties
 from fastreg.solvers._result import LinearFit
+from fastreg.solvers._tall import MOST_KEPT_COLUMNS
+from fastreg.solvers._totals import Totals
 
 _BUDGET_STEP = 4.0  # between the alphas that bracket a budget
 _NEGLIGIBLE_ALPHA = 1e-30  # as a share of the largest useful one
@@ -30,6 +32,7 @@ class ElasticNetFit(LinearFit):
     n_iter: Any = 0
     dual_gap: Any = 0.0
     alpha: Any = 0.0
+    rows: dict[str, Any] | None = field(default=None, repr=False)  # for partial_fit, if cheap
 
 
 def elastic_net(
@@ -75,7 +78,7 @@ def elastic_net(
 
 
 def fit_elastic_net(
-    source: Data | Moments,
+    source: Data | Totals,
     alpha: Any,
     l1_ratio: Any,
     fit_intercept: Any,
@@ -84,24 +87,26 @@ def fit_elastic_net(
     coef_init: Any = None,
     budget: Any = None,
 ) -> ElasticNetFit:
-    """`elastic_net` on checked data, or on their Moments alone.
+    """`elastic_net` on checked data, or on their Totals alone.
 
-    The result has a row per target if y has two dimensions, or the Moments several targets.
+    The result has a row per target, unless it is of data whose y has one dimension.
     """
     alpha, l1_ratio = check_number("alpha", alpha), check_number("l1_ratio", l1_ratio, 0, 1)
     fit_intercept = check_flag("fit_intercept", fit_intercept)
     settings = fit_intercept, penalties, check_integer("max_iter", max_iter)
-    if isinstance(source, Moments):
-        problem = Problem(source, *settings)
-        several = problem.n_targets > 1
+    shape = source if isinstance(source, Totals) else source.design
+    smooth, rows = l1_ratio == 0 if alpha else shape.p <= shape.n, None
+    if smooth and budget is None and penalties.lower is None:
+        direct = _fit_smooth(source, alpha, fit_intercept, penalties)
+        if direct is not None:
+            return direct
+    if isinstance(source, Totals):
+        problem, several = Problem(Moments(source.p, *source.about_means()), *settings), True
     else:
-        smooth = l1_ratio == 0 if alpha else source.design.p <= source.design.n
-        if smooth and budget is None and penalties.lower is None:
-            direct = _fit_smooth(source, alpha, fit_intercept, penalties)
-            if direct is not None:
-                return direct
         problem = Problem.of(source, 1 if budget is None else 20, *settings)
         several = source.y.ndim == 2
+        if problem.moments and shape.p <= MOST_KEPT_COLUMNS:
+            rows = {"n": shape.n, **vars(problem.moments)}
 
     targets = range(problem.n_targets)
     if budget is None:
@@ -116,27 +121,37 @@ def fit_elastic_net(
         alphas, fits = [alpha for alpha, _ in found], [fit for _, fit in found]
     else:
         raise ParameterError(f"A budget needs l1_ratio=1, but l1_ratio is {l1_ratio:g}.")
-    if isinstance(source, Data) and budget is None:
-        for t in targets:
+    for t in targets if budget is None else ():
+        if isinstance(source, Totals):
+            problem.refine_on_totals(source, fits[t], alpha, l1_ratio, t)
+        else:
             problem.refine(source, fits[t], alpha, l1_ratio, t)
-    return gather_targets(fits, alphas, several)
+    fit = gather_targets(fits, alphas, several)
+    fit.rows = rows
+    return fit
 
 
 def _fit_smooth(
-    data: Data, alpha: float, fit_intercept: bool, penalties: ColumnPenalties
+    source: Data | Totals, alpha: float, fit_intercept: bool, penalties: ColumnPenalties
 ) -> ElasticNetFit | None:
     """Without an L1 part or bounds this is least squares or ridge, whose solver is direct.
 
     None if columns are aliased, where the limit of the lasso is sparse and not of least norm.
     """
-    weight = data.design.n if data.weights is None else data.weights.sum()
-    factors = penalty_factors(data, penalties.standardize, penalties.factor)
-    fit = fit_ridge(data, alpha * weight, fit_intercept, factors)
+    factors = penalty_factors(source, penalties.standardize, penalties.factor)
+    if isinstance(source, Totals):
+        fit = fit_totals(source, alpha * source.weight(), fit_intercept, factors, False)
+    else:
+        weight = source.design.n if source.weights is None else source.weights.sum()
+        keep_rows = source.design.p <= MOST_KEPT_COLUMNS
+        fit = fit_ridge(source, alpha * weight, fit_intercept, factors, keep_root=keep_rows)
     if alpha == 0 and fit.aliased:
         return None
-    zeros = np.zeros(data.y.shape[1:])
+    zeros = np.zeros(fit.coef.shape[:-1])
     n_iter = (zeros + fit.n_iter).astype(int).tolist()
-    return ElasticNetFit(fit.coef, fit.intercept, fit.converged, n_iter, zeros[()], zeros + alpha)
+    return ElasticNetFit(
+        fit.coef, fit.intercept, fit.converged, n_iter, zeros[()], zeros + alpha, fit.rows
+    )
 
 
 def gather_targets(fits: list[PathFit], alphas: list[float], several: bool) -> ElasticNetFit:

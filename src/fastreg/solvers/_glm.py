@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._kernels import columns
-from fastreg._kernels.threads import NotFiniteError
 from fastreg._parameters import (
     ParameterError,
     check_flag,
@@ -109,10 +107,7 @@ def penalty_factors(data: Data, penalty_factor: Any, standardize: Any) -> tuple[
         factor = check_penalties("penalty_factor", penalty_factor, data.design.p)
     if not check_flag("standardize", standardize):
         return factor, factor
-    try:
-        variance = columns.moments(data.design, data.weights)[1]
-    except NotFiniteError:
-        raise data.not_finite() from None
+    variance = data.variances()
     variance[variance == 0] = 1
     return factor * np.sqrt(variance), factor * variance
 

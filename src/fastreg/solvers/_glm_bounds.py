@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastreg.solvers._factorization import factorize
 from fastreg.solvers._glm_problem import GlmFit, GlmProblem
 from fastreg.solvers._result import LinearFit
 
@@ -13,19 +12,27 @@ _BLENDS = np.geomspace(0.1, 1e-11, 11)
 
 
 def _blended(problem: GlmProblem, share: float) -> GlmProblem:
-    y, weights = problem.data.y, problem.data.weights
-    blend = y + share * (np.average(y, weights=weights) - y)
-    return replace(problem, data=problem.data.with_y(blend))
+    mean = np.average(problem.data.y, weights=problem.data.weights)
+    return problem.with_response(lambda y, _: y + share * (mean - y))
 
 
 def _start_near_responses(problem: GlmProblem) -> LinearFit:
-    data, family = _blended(problem, 0.5).data, problem.family
+    blended, family, floor = _blended(problem, 0.5), problem.family, -np.inf
     if family.power != 0 or family.link != "identity":
-        data.y = np.maximum(data.y, 0.1 * np.abs(data.y).mean())
-    data.y = np.nan_to_num(family.predictor(data.y), posinf=0, neginf=0)
-    data.y -= 0 if problem.offset is None else problem.offset
-    factor = factorize(data, problem.fit_intercept)
-    return LinearFit(factor.coef, factor.intercept)
+        floor = 0.1 * np.abs(blended.data.y).mean()
+
+    def linearise(y: Any, offset: Any) -> Any:
+        eta = np.nan_to_num(family.predictor(np.maximum(y, floor)), posinf=0, neginf=0)
+        return eta if offset is None else eta - offset
+
+    factor = blended.with_response(linearise).factorize(None)
+    return LinearFit(np.ravel(factor.coef), np.ravel(factor.intercept)[0])
+
+
+def _deviance(problem: GlmProblem, fit: GlmFit) -> float:
+    weights = problem.data.weights
+    deviances = problem.family.deviance(problem.data.y, problem.predictors(fit))
+    return float(deviances.sum() if weights is None else (weights * deviances)[weights > 0].sum())
 
 
 def _interior_start(problem: GlmProblem) -> LinearFit | None:
@@ -84,11 +91,8 @@ def approach_boundary(problem: GlmProblem, fit: GlmFit) -> GlmFit:
         n_iter += inner.n_iter
     final = problem.run(inner)
     if final.outcome == "stalled":
-        final, weights = inner, problem.data.weights
-        deviances = problem.family.deviance(problem.data.y, problem.predictors(final))
-        final.deviance = float(
-            deviances.sum() if weights is None else (weights * deviances)[weights > 0].sum()
-        )
+        final = inner
+        final.deviance = problem.add_up(_deviance, final)
         final.on_boundary = True
     final.n_iter = n_iter
     return final

@@ -52,9 +52,10 @@ def _fit_present_classes(problem: GlmProblem, present: Any, minimum_norm: bool) 
             "than one class, and drop those that have none."
         )
     codes = np.maximum(np.cumsum(present) - 1.0, 0)
-    data = problem.data.with_y(codes[problem.data.y.astype(np.intp)])
-    fit = _fit(replace(problem, data=data, k=k), None, minimum_norm)
-    coef, intercept = np.zeros((problem.k, data.design.p)), np.full(problem.k, _ABSENT_INTERCEPT)
+    fewer = problem.with_response(lambda y, _: codes[y.astype(np.intp)])
+    fit = _fit(replace(fewer, k=k), None, minimum_norm)
+    coef = np.zeros((problem.k, problem.data.design.p))
+    intercept = np.full(problem.k, _ABSENT_INTERCEPT)
     coef[present], intercept[present] = fit.coef, fit.intercept
     return replace(fit, coef=coef, intercept=intercept)
 

@@ -1,6 +1,7 @@
 """A generalised linear model as the kernel takes it, and one run of the kernel."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from math import nan
 from typing import Any
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from fastreg._kernels import glm as kernel
 from fastreg._kernels import products
+from fastreg._kernels.design import Design
 from fastreg._kernels.threads import NotFiniteError
-from fastreg._limits import require_memory
+from fastreg._limits import physical_memory, require_memory
 from fastreg._types import Floats
+from fastreg.solvers._factorization import Factorization, factorize
 from fastreg.solvers._families import Family
 from fastreg.solvers._input import Data
 from fastreg.solvers._result import LinearFit
@@ -93,6 +96,26 @@ class GlmProblem:
         eta = products.predict(self.data.design, fit.coef, fit.intercept)[0]
         return eta if self.offset is None else eta + self.offset
 
+    # Code that needs the rows goes through the next methods, which Dask's partitions also have.
+
+    def add_up(self, task: Callable[..., Any], *arguments: Any) -> Any:
+        """task(problem, *arguments), whose results can be added over parts of the rows."""
+        return task(self, *arguments)
+
+    def with_response(self, change: Callable[..., Floats]) -> "GlmProblem":
+        """The problem whose y is change(y, offset), row by row."""
+        return replace(self, data=self.data.with_y(change(self.data.y, self.offset)))
+
+    def factorize(self, penalty: Floats | None) -> Factorization:
+        return factorize(self.data, self.fit_intercept, penalty)
+
+    def can_transform(self) -> bool:
+        return 8 * self.data.design.n * self.data.design.p < physical_memory() / 16
+
+    def transformed(self, transform: Callable[[Design], Floats], p: int) -> Design:
+        """The design whose p columns are transform(design), row by row."""
+        return Design(transform(self.data.design), self.data.design.n, p)
+
     def working_tolerance(self) -> float:
         design = self.data.design
         if design.n * design.p <= _SMALL_ELEMENTS:
@@ -115,27 +138,31 @@ class GlmProblem:
         x = None if start is None else np.append(start.intercept, start.coef)
         watch = watch and self.can_diverge()
         try:
-            if self.l1 is not None and not self.inference and kernel.suits_columns(data.design, k):
-                return self._run_by_columns(x, watch)
-            result = kernel.solve(
-                data.design,
-                data.y,
-                data.weights,
-                self.offset,
-                self.family.code,
-                k,
-                self.fit_intercept,
-                self.l1,
-                self.l2,
-                x,
-                self.working_tolerance(),
-                self.max_iter,
-                least_pivot,
-                watch,
-                self.inference,
-            )
+            return self._solve(x, least_pivot, watch)
         except NotFiniteError:
             raise data.not_finite() from None
+
+    def _solve(self, x: Floats | None, least_pivot: float, watch: bool) -> GlmFit | None:
+        data, k = self.data, self.k
+        if self.l1 is not None and not self.inference and kernel.suits_columns(data.design, k):
+            return self._run_by_columns(x, watch)
+        result = kernel.solve(
+            data.design,
+            data.y,
+            data.weights,
+            self.offset,
+            self.family.code,
+            k,
+            self.fit_intercept,
+            self.l1,
+            self.l2,
+            x,
+            self.working_tolerance(),
+            self.max_iter,
+            least_pivot,
+            watch,
+            self.inference,
+        )
         return None if result is None else self._unpack(*result)
 
     def _run_by_columns(self, x: Floats | None, watch: bool) -> GlmFit:

@@ -1,19 +1,19 @@
 """Generalised linear models whose columns are dependent, or nearly so."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular, svd
 
-from fastreg._kernels import columns, products
+from fastreg._kernels import products
 from fastreg._kernels.design import Design
 from fastreg._kernels.threads import serial_blas
-from fastreg._limits import physical_memory
 from fastreg._types import Floats
-from fastreg.solvers._factorization import Factorization, factorize
+from fastreg.solvers._batches import ColumnMoments
+from fastreg.solvers._factorization import Factorization
 from fastreg.solvers._glm_problem import GlmFit, GlmProblem
-from fastreg.solvers._input import Data
 from fastreg.solvers._result import LinearFit
 
 _MOST_FACTORED = 2000  # columns, if there are fewer rows
@@ -27,14 +27,14 @@ def regularise(problem: GlmProblem, least_pivot: float) -> tuple[GlmProblem, lis
     does not depend on y.
     """
     design, lead, l2 = problem.data.design, int(problem.fit_intercept), problem.l2
-    can_copy = 8 * design.n * design.p < physical_memory() / 16
     if design.n < design.p and l2 is not None and l2.all() and not problem.inference:
+        can_copy = isinstance(design, Design) and problem.can_transform()
         return replace(problem, basis=_row_basis(problem, l2) if can_copy else None), []
     if design.p > max(design.n, _MOST_FACTORED) and not problem.inference:
         return problem, []
     held = np.zeros(design.p, bool) if l2 is None else l2 == np.inf
-    penalty = np.where(held, _dominant_penalty(problem.data), l2) if held.any() else l2
-    factor = factorize(problem.data, problem.fit_intercept, penalty)
+    penalty = np.where(held, _dominant_penalty(problem), l2) if held.any() else l2
+    factor = problem.factorize(penalty)
     held[factor.aliased] = True
     if factor.aliased:
         l2 = np.where(held, np.inf, 0 if l2 is None else l2)
@@ -44,15 +44,19 @@ def regularise(problem: GlmProblem, least_pivot: float) -> tuple[GlmProblem, lis
     norms = np.abs(factor.R[:, lead + kept]).max(axis=0, initial=0)
     poor = np.abs(factor.R[lead + kept, lead + kept]) < 10 * np.sqrt(least_pivot) * norms
     poor |= (norms > _EXTREME_NORM) | (norms < 1 / _EXTREME_NORM)
-    if poor.any() and can_copy:
+    if poor.any() and problem.can_transform():
         problem.basis = _column_basis(problem, factor, kept)
     return problem, factor.null_vectors
 
 
-def _dominant_penalty(data: Data) -> Any:
+def _dominant_penalty(problem: GlmProblem) -> Any:
     """For each column, a penalty under which it explains nothing of the others."""
-    mean, variance = columns.moments(data.design, data.weights)
-    return 1e32 * (variance + mean**2 + 1e-100) * data.design.n
+    moments = problem.add_up(_column_moments)
+    return 1e32 * (moments.variance + moments.mean**2 + 1e-100) * problem.data.design.n
+
+
+def _column_moments(problem: GlmProblem) -> ColumnMoments | None:
+    return ColumnMoments.of(problem.data.design, problem.data.weights)
 
 
 def _column_basis(problem: GlmProblem, factor: Factorization, kept: Any) -> "Basis":
@@ -68,7 +72,8 @@ def _column_basis(problem: GlmProblem, factor: Factorization, kept: Any) -> "Bas
     inverse[kept] = R.T
     # Only dense columns are shifted. The rest of the mean is taken off afterwards.
     excess = factor.R[0, 1:] / factor.R[0, 0] if lead else np.zeros(design.p)
-    Z = products.predict(design, T.T, -excess @ T, factor.shift)[0]
+    terms = T.T, -excess @ T, factor.shift
+    Z = problem.transformed(lambda X: products.predict(X, *terms)[0], len(kept))
     return Basis(Z, factor.shift + excess, T, inverse, l2)
 
 
@@ -85,7 +90,8 @@ def _row_basis(problem: GlmProblem, l2: Floats) -> "Basis":
     rank = np.count_nonzero(values > 1e-15 * values[0])
     values, V = values[:rank], rotation[:rank].T
     inverse = V * values * np.where(root < np.inf, root, 0)[:, None]
-    return Basis(Z[:, :rank], centre, V / values / root[:, None], inverse, values**-2)
+    design = Design(Z[:, :rank], len(Z), rank)
+    return Basis(design, centre, V / values / root[:, None], inverse, values**-2)
 
 
 @dataclass(eq=False)
@@ -96,7 +102,7 @@ class Basis:
     coefficients are as accurate as a QR factorisation would make them. Z is a dense copy.
     """
 
-    Z: Floats
+    Z: Design
     centre: Floats
     T: Floats
     inverse: Floats  # coef·inverse gives the coefficients of Z
@@ -106,8 +112,8 @@ class Basis:
         if start is not None:
             intercept = start.intercept + start.coef @ self.centre
             start = LinearFit(start.coef @ self.inverse, intercept)
-        design = Design(self.Z, *self.Z.shape)
-        data = Data(design, problem.data.y, problem.data.weights)
+        data = copy(problem.data)
+        data.design = self.Z
         fit = replace(problem, data=data, l2=self.l2, basis=None).run(start, watch=watch)
         fit.coef = fit.coef @ self.T.T
         fit.intercept = fit.intercept - fit.coef @ self.centre

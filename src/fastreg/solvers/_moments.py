@@ -12,7 +12,7 @@ from fastreg._types import Floats
 from fastreg.solvers._input import Data
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Moments:
     """All that a squared-error loss needs to know of some rows.
 

@@ -1,5 +1,6 @@
 """A least-squares loss made ready for coordinate descent, and its paths."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,12 @@ from fastreg._limits import require_memory
 from fastreg._parameters import ParameterError
 from fastreg._types import Floats
 from fastreg.exceptions import ConvergenceWarning, warn
+from fastreg.solvers._factorization import Factorization
 from fastreg.solvers._input import Data
 from fastreg.solvers._moments import Moments
 from fastreg.solvers._penalty import ColumnPenalties
 from fastreg.solvers._progress import Advance
+from fastreg.solvers._totals import Totals
 
 _SOUND_PIVOT = 1e-6  # above it, a Gram matrix leaves some eight digits or more
 _REFINEMENTS = 6
@@ -50,8 +53,6 @@ def prefers_gram(design: Design, n_fits: int) -> bool:
 class Problem:
     """Σw(y - intercept - X·coef)² / 2Σw for each target, from the rows or from their Moments."""
 
-    __slots__ = ("_data", "_loss", "_means", "max_iter", "n_targets", "p", "terms", "weight")
-
     def __init__(
         self,
         source: Data | Moments,
@@ -61,6 +62,7 @@ class Problem:
     ) -> None:
         self.max_iter, variance = max_iter, None
         self._loss: Columns | Floats
+        self.moments = source if isinstance(source, Moments) else None
         if isinstance(source, Moments):
             self.p, self.n_targets = source.p, len(source.shift) - source.p
             self.weight, self._loss = source.weight, source.gram(fit_intercept)
@@ -163,6 +165,19 @@ class Problem:
                 break
             if self._means is not None:
                 intercept -= np.sum(self._means[:p] * (coef - before))
+
+    def refine_on_totals(
+        self, totals: Totals, fit: PathFit, alpha: float, l1_ratio: float, target: int
+    ) -> None:
+        """The same without the rows. Those of the centred triangular factor have the same loss."""
+        if fit.least_pivots[0] > _SOUND_PIVOT:
+            return
+        means, centred = self._means, copy(self)
+        R, projection, _, _ = Factorization.of(totals.solve(None, means is not None)).centred()
+        centred._means, fit.intercepts[0] = None, 0
+        centred.refine(Data(R, projection, several_targets=True), fit, alpha, l1_ratio, target)
+        if means is not None:
+            fit.intercepts[0] = means[self.p + target] - np.sum(means[: self.p] * fit.coefs[0])
 
     def trace(self, paths: list[Path], advance: Advance = None) -> None:
         try:

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from fastreg._kernels import columns, products
+from fastreg._kernels import products
 from fastreg._kernels.family import class_probabilities
 from fastreg._types import Floats
+from fastreg.solvers._batches import ColumnMoments
+from fastreg.solvers._conversion import as_design
 from fastreg.solvers._glm_problem import GlmFit, GlmProblem
-from fastreg.solvers._input import Data
 
 _MOST_ROUNDS = 100
 _STEPS = 3
@@ -51,29 +52,41 @@ def _moving_rows(problem: GlmProblem, eta: Floats, change: Floats) -> tuple[Any,
     return moves, moves & ~(extreme & (family.deviance(np.maximum(y, 0), eta) < _PERFECT))
 
 
-def _spreads(data: Data, weights: Any, fit_intercept: bool) -> Floats:
-    mean, variance = columns.moments(data.design, weights)
-    return np.sqrt(variance if fit_intercept else variance + mean**2)
-
-
-def _separated_columns(problem: GlmProblem, fit: GlmFit, further: GlmFit) -> tuple[int, ...]:
-    data = problem.data
-    direction = further.coef - fit.coef
+def _movement(problem: GlmProblem, fit: GlmFit, further: GlmFit) -> tuple[Any, Any, Any]:
+    """Of the rows with weight, those that count, keep still, and move though imperfect."""
+    data, direction = problem.data, further.coef - fit.coef
     change = products.predict(data.design, direction, further.intercept - fit.intercept)[0]
     moves, imperfect = _moving_rows(problem, problem.predictors(further), change)
     counted = np.ones(data.design.n) if data.weights is None else 1.0 * (data.weights > 0)
-    if not (counted * moves).any() or (counted * imperfect).any():
+    return counted, counted * ~moves, counted * imperfect
+
+
+def _survey_movement(problem: GlmProblem, fit: GlmFit, further: GlmFit) -> tuple[Any, Any, float]:
+    counted, still, imperfect = _movement(problem, fit, further)
+    design = problem.data.design
+    return ColumnMoments.of(design, counted), ColumnMoments.of(design, still), imperfect.sum()
+
+
+def _leftover(problem: GlmProblem, fit: GlmFit, further: GlmFit, direction: Floats) -> Any:
+    """The moments of what the direction does to the rows that keep still."""
+    whole = products.predict(problem.data.design, direction, 0.0)[0]
+    whole = whole if problem.fit_intercept else np.abs(whole)
+    return ColumnMoments.of(as_design(whole), _movement(problem, fit, further)[1])
+
+
+def _separated_columns(problem: GlmProblem, fit: GlmFit, further: GlmFit) -> tuple[int, ...]:
+    counted, still, imperfect = problem.add_up(_survey_movement, fit, further)
+    if imperfect or (still and still.weight == counted.weight):
         return ()
 
-    direction = np.atleast_2d(direction)
-    speed = np.abs(direction).max(axis=0) * _spreads(data, counted, problem.fit_intercept)
+    direction, centred = np.atleast_2d(further.coef - fit.coef), problem.fit_intercept
+    speed = np.abs(direction).max(axis=0) * counted.spread(centred)
     named = (speed > _MOVED * speed.max()) & problem.free_columns()
-    still = counted * ~moves
-    if still.any():
+    if still:
         direction = direction * named
-        parts = np.abs(direction).max(axis=0) * _spreads(data, still, problem.fit_intercept)
-        whole = products.predict(data.design, direction, 0.0)[0][still > 0]
-        left = np.std(whole, axis=0).max() if problem.fit_intercept else np.abs(whole).mean()
+        parts = np.abs(direction).max(axis=0) * still.spread(centred)
+        whole = problem.add_up(_leftover, fit, further, direction)
+        left = whole.spread(True).max() if centred else whole.mean.mean()
         if left > 0.01 * parts.sum() > 0:
             return ()
     return tuple(j for j in np.argsort(-speed, kind="stable").tolist() if named[j])

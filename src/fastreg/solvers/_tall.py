@@ -13,7 +13,7 @@ from fastreg.solvers._input import Data
 from fastreg.solvers._result import LinearFit
 
 _TARGETS_AT_ONCE = 64  # the pass also multiplies the targets with each other
-_MOST_KEPT_COLUMNS = 128  # p² numbers stay with the estimator
+MOST_KEPT_COLUMNS = 128  # p² numbers stay with the estimator
 _KEPT_ERROR = 1e-9
 
 
@@ -58,7 +58,7 @@ def fit_tall(
     except NotFiniteError:
         raise data.not_finite() from None
     fit = finish_fit(solution, penalty, positive)
-    if keep_root and p <= _MOST_KEPT_COLUMNS and p < design.n:
+    if keep_root and p <= MOST_KEPT_COLUMNS and p < design.n:
         factor, shift, error = solution[3]
         if error < _KEPT_ERROR:
             fit.rows = {"n": design.n, "p": p, "factor": factor, "shift": shift, "penalty": penalty}

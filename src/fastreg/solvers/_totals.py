@@ -52,6 +52,25 @@ class Totals:
         if penalty is not None:
             at = np.arange(lead, lead + p)
             gram[at, at] = (gram[at, at] - np.ldexp(penalty, 2 * exponent[at])).clip(0)
+        return cls._from_gram(n, p, gram, shift, exponent)
+
+    @classmethod
+    def from_moments(
+        cls, n: int, p: int, weight: float, shift: Floats, excess: Floats, scatter: Floats
+    ) -> "Totals":
+        """From the fields of Moments. Good to float64's precision."""
+        root = np.r_[1, excess] * np.sqrt(weight)
+        gram = np.outer(root, root)
+        gram[1:, 1:] += scatter
+        norms = np.sqrt(gram.diagonal())
+        exponent = np.where(norms > 0, -np.frexp(norms)[1], _LARGEST_EXPONENT)
+        return cls._from_gram(
+            n, p, np.ldexp(gram, np.add.outer(exponent, exponent)), shift, exponent
+        )
+
+    @classmethod
+    def _from_gram(cls, n: int, p: int, gram: Floats, shift: Floats, exponent: Any) -> "Totals":
+        lead = len(gram) - len(shift)
         parts = [np.tril(gram), 0 * gram, np.zeros(lead), shift, exponent, 0 * exponent]
         memory = np.concatenate([*map(np.ravel, parts), [_FLOAT64_ROUNDING]])
         return cls(n, p, len(shift) - p, bool(lead), memory)
@@ -76,6 +95,11 @@ class Totals:
         (hi, _), (_, exponent, _) = self._parts()
         return np.log2(hi[0, 0]) - 2 * exponent[0] if self.has_ones else 0.0
 
+    def weight(self) -> float:
+        """Σw, which needs the ones."""
+        (hi, _), (_, exponent, _) = self._parts()
+        return np.ldexp(hi[0, 0], -2 * int(exponent[0]))
+
     def __add__(self, other: "Totals") -> "Totals":
         shift = max(self, other, key=Totals._log_weight)._parts()[1][0]
         total = self._shifted(shift)
@@ -96,7 +120,8 @@ class Totals:
         weight, _, _, scatter = self.about_means()
         return np.diagonal(scatter)[: self.p] / weight
 
-    def _solve(self, penalty: Floats | None, fit_intercept: bool) -> Any:
+    def solve(self, penalty: Floats | None, fit_intercept: bool) -> Any:
+        """What the least-squares kernel returns, with the factor."""
         if fit_intercept or not self.has_ones:
             memory = self.memory.copy()
         else:
@@ -109,4 +134,4 @@ class Totals:
     ) -> LeastSquaresFit:
         """What `fit_ridge` gives on the rows, with a row of coefficients for each target."""
         penalty = alpha * (np.ones(self.p) if factors is None else factors) if alpha else None
-        return finish_fit(self._solve(penalty, fit_intercept), penalty, positive)
+        return finish_fit(self.solve(penalty, fit_intercept), penalty, positive)
