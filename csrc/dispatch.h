@@ -18,7 +18,7 @@
 
 enum { FR_BASELINE, FR_AVX2, FR_AVX512 };
 
-#if defined(__x86_64__)
+#ifdef FR_X86_BUILDS
 static inline int fr_best_level(void) {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return FR_BASELINE;
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&

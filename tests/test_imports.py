@@ -1,6 +1,5 @@
 """Imports follow the layers of docs/architecture.md, and a first fit loads little."""
 
-import ast
 import re
 from importlib import import_module
 from pathlib import Path
@@ -21,19 +20,19 @@ def test_imports_point_down():
         for folder, layer in LAYERS.items()
         for file in (PACKAGE / folder).rglob("*.p[yx]*")
         if file.suffix != ".pyc"
-        for target in re.findall(r"(?:from|import) fastreg(?:\.| import )(\w+)", file.read_text("utf-8"))
+        for target in re.findall(
+            r"(?:from|import) fastreg(?:\.| import )(\w+)", file.read_text("utf-8")
+        )
         if LAYERS.get(target, 0) > layer
     ]
     assert not upward
 
 
-@pytest.mark.parametrize("name", ["fastreg", "fastreg.solvers", "fastreg.models"])
-def test_type_checkers_see_every_lazy_name(name):
-    package = import_module(name)
-    tree = ast.parse(Path(package.__file__).with_suffix(".pyi").read_text("utf-8"))
-    declared = {a.asname for n in tree.body if isinstance(n, ast.ImportFrom) for a in n.names}
-    assert declared == set(package.__all__)
-    assert all(getattr(package, public) for public in package.__all__)
+@pytest.mark.parametrize("suffix", ["", ".solvers", ".models", ".metrics", ".plot"])
+def test_every_public_name_loads(suffix):
+    package = import_module(f"fastreg{suffix}")
+    assert package.__all__
+    assert all(getattr(package, name).__doc__ for name in package.__all__)
 
 
 def test_fitting_loads_no_heavy_library():

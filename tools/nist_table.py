@@ -9,7 +9,9 @@ from sklearn import linear_model
 import fastreg
 from tests import nist
 
-print("| Problem | Possible | fastreg | Its standard errors | scikit-learn | `numpy.linalg.lstsq` |")
+print(
+    "| Problem | Possible | fastreg | Its standard errors | scikit-learn | `numpy.linalg.lstsq` |"
+)
 print("|---|--:|--:|--:|--:|--:|")
 for name, possible in nist.BEST_DIGITS.items():
     X, y, has_intercept, coef, se = nist.load(Path(os.environ["FASTREG_REFERENCE_DATA"]), name)

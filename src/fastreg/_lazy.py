@@ -1,5 +1,6 @@
 """Packages import each public name on first use, so a program pays only for what it calls."""
 
+import re
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -7,18 +8,20 @@ from typing import Any
 
 
 def export(
-    package: str, names_by_module: dict[str, list[str]], submodules: tuple[str, ...] = ()
+    package: str, file: str
 ) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
-    """The package's `__all__`, `__getattr__` and `__dir__`."""
-    home = {name: module for module, names in names_by_module.items() for name in names}
-    public = sorted([*home, *submodules])
+    """The package's `__all__`, `__getattr__` and `__dir__`, from the imports in its stub."""
+    with open(f"{file}i", encoding="utf-8") as stub:
+        imports = re.findall(r"^from (\S+) import (\w+)", stub.read(), re.MULTILINE)
+    home = {name: module for module, name in imports}
 
     def load(name: str) -> Any:
-        if name not in public:
+        if name not in home:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        module = import_module(f"{package}.{home.get(name, name)}")
-        value = getattr(module, name) if name in home else module
+        if home[name] == ".":
+            return import_module(f".{name}", package)
+        value = getattr(import_module(home[name], package), name)
         setattr(sys.modules[package], name, value)
         return value
 
-    return public, load, public.copy
+    return sorted(home), load, lambda: sorted(home)

@@ -5,7 +5,7 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from fastreg._kernels.design cimport FLOAT64, Matrix, Panel, dense_matrix
-from fastreg._kernels.family cimport (
+from fastreg._kernels.glm.family cimport (
     FR_BINOMIAL, FR_CLOGLOG, FR_GAMMA, FR_GAUSSIAN, FR_IDENTITY, FR_LOG, FR_LOGIT,
     FR_NEGATIVE_BINOMIAL, FR_POISSON, FR_PROBIT, FR_TWEEDIE, fr_family,
 )

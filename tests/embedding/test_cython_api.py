@@ -23,7 +23,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 flags = {"extra_compile_args": ["-O0", "-g0", *OPENMP], "extra_link_args": OPENMP}
-setup(packages=[], ext_modules=cythonize([Extension("*", ["*.pyx"], **flags)], include_path=["api"]))
+extensions = [Extension("*", ["*.pyx"], **flags)]
+setup(packages=[], ext_modules=cythonize(extensions, include_path=["api"]))
 """
 SQUARES = [
     ("ols", {}),

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastreg import KernelRegression
-from fastreg.solvers import _bandwidth
+from fastreg.solvers._curves import bandwidth as _bandwidth
 from tests.estimator_checks import assert_conforms
 from tests.reference import curves as reference
 

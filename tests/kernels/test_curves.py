@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from fastreg import KernelRegression, KernelRidge, PolynomialFeatures
 from fastreg._kernels import instruction_set
-from fastreg.solvers._smoother import KERNELS
+from fastreg.solvers._curves.smoother import KERNELS
 from tests.processes import run_python
 
 

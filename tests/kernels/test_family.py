@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from fastreg import solvers
 from fastreg._kernels import instruction_set
-from fastreg.solvers._families import LINKS, as_family
+from fastreg.solvers._glm.families import LINKS, as_family
 from tests.processes import run_python
 
 ETA = np.r_[-np.geomspace(1e-9, 700, 60), 0, np.geomspace(1e-9, 700, 60)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastreg.models._relabel import relabel
+from fastreg.models._optimisation.relabel import relabel
 
 
 @pytest.mark.parametrize("layout", ["C", "F"], ids=["term by term", "role by role"])

@@ -7,10 +7,10 @@ from scipy import optimize, sparse
 
 from fastreg import solvers
 from fastreg.exceptions import ConvergenceWarning
-from fastreg.solvers._elastic_net import fit_elastic_net
 from fastreg.solvers._input import Data
-from fastreg.solvers._penalty import ColumnPenalties
-from fastreg.solvers._totals import Totals
+from fastreg.solvers._lasso.elastic_net import fit_elastic_net
+from fastreg.solvers._lasso.penalty import ColumnPenalties
+from fastreg.solvers._linear.totals import Totals
 from tests.hard_cases import a, b, e, u
 from tests.lasso_data import KINDS, LAYOUTS, draw
 from tests.reference import lasso as reference

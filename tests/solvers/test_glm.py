@@ -10,9 +10,9 @@ from fastreg._factor import Factor
 from fastreg.exceptions import ConvergenceWarning
 from fastreg.solvers import LinearFit
 from fastreg.solvers._conversion import block_design
-from fastreg.solvers._families import as_family
-from fastreg.solvers._glm_fit import fit_glm
-from fastreg.solvers._glm_problem import GlmProblem
+from fastreg.solvers._glm.families import as_family
+from fastreg.solvers._glm.fit import fit_glm
+from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._input import Data
 from tests.hard_cases import a, b, i, u
 from tests.reference import glm as reference
@@ -93,7 +93,9 @@ def test_heavy_tailed_columns(rng, family):
     assert reference.violation(X, y, family, fit.coef, fit.intercept) < 1e-8
 
 
-@pytest.mark.parametrize("options", [{"family": "gamma"}, {"family": "negative_binomial", "theta": 1}])
+@pytest.mark.parametrize(
+    "options", [{"family": "gamma"}, {"family": "negative_binomial", "theta": 1}]
+)
 def test_a_mean_that_overflows_at_the_optimum(rng, options):
     x = np.r_[900, rng.normal(size=20_000)]
     y = 1e9 * np.r_[1, draw(rng, "gamma", x[1:])]

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastreg import solvers
-from fastreg.solvers._families import as_family
-from fastreg.solvers._glm_fit import fit_glm
-from fastreg.solvers._glm_problem import GlmProblem
+from fastreg.solvers._glm.families import as_family
+from fastreg.solvers._glm.fit import fit_glm
+from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._input import Data
 
 R = json.loads(Path(__file__).with_name("r_glm.json").read_text())

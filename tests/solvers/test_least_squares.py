@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fastreg import solvers
 from fastreg.exceptions import ConvergenceWarning
-from fastreg.solvers import _least_squares
+from fastreg.solvers._linear import least_squares as _least_squares
 from tests.reference import least_squares as reference
 
 STORAGES = {

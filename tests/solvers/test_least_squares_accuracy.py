@@ -137,7 +137,7 @@ def test_rows_without_weight_may_hold_anything_finite():
 @pytest.mark.parametrize("alpha", [0.0, 1.0])
 @pytest.mark.parametrize("unit", [1e3, 1e9])
 def test_wide_data_in_mixed_units(rng, monkeypatch, unit, alpha, store):
-    monkeypatch.setattr("fastreg.solvers._least_squares.FEW_COLUMNS", 0)
+    monkeypatch.setattr("fastreg.solvers._linear.least_squares.FEW_COLUMNS", 0)
     X, y = rng.normal(size=(10, 24)), rng.normal(size=10)
     X[:, 5], X[:, 6] = unit * X[:, 5], 1.7e9 + np.arange(10)
     assert_precise(solvers.ridge(store(X), y, alpha), X, y, 1e-9, alpha=alpha)

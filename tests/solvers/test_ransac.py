@@ -5,7 +5,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from fastreg.solvers import ols, ransac
-from fastreg.solvers._trials import inlier_threshold
+from fastreg.solvers._robust.trials import inlier_threshold
 from tests.reference import robust as reference
 
 

@@ -7,9 +7,9 @@ from scipy.optimize import linprog
 
 from fastreg import solvers
 from fastreg.exceptions import SeparationWarning
-from fastreg.solvers._families import as_family
-from fastreg.solvers._glm_fit import fit_glm
-from fastreg.solvers._glm_problem import GlmProblem
+from fastreg.solvers._glm.families import as_family
+from fastreg.solvers._glm.fit import fit_glm
+from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._input import Data
 from tests.hard_cases import a, e, i
 

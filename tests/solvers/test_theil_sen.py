@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 
 from fastreg.exceptions import ConvergenceWarning
 from fastreg.solvers import ols, theil_sen
-from fastreg.solvers._spatial_median import spatial_median
+from fastreg.solvers._robust.spatial_median import spatial_median
 from tests.reference import robust as reference
 
 

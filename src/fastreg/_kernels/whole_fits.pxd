@@ -1,6 +1,6 @@
 # Whole fits without Python, for fastreg.cython_api: what the solver layer does around the kernels.
 # The arguments are checked. x receives the intercept and p coefficients, and has room for one more.
-from fastreg._kernels.family cimport fr_family
+from fastreg._kernels.glm.family cimport fr_family
 from fastreg._kernels.gram cimport Regression
 from fastreg._kernels.threads cimport Status
 

@@ -11,7 +11,7 @@ from fastreg.models.formula import ModelFrame, model_frame
 from fastreg.models.generalized import GeneralizedLinearModel
 from fastreg.models.linear import LinearModel
 from fastreg.models.multinomial import MultinomialModel
-from fastreg.solvers._classes import encode_classes
+from fastreg.solvers._glm.classes import encode_classes
 from fastreg.solvers._input import Data, as_row_values
 
 _TWEEDIE_FAMILIES = {0: "gaussian", 1: "quasipoisson", 2: "gamma", 3: "inverse_gaussian"}

@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastreg._kernels.family import class_probabilities
+from fastreg._kernels.glm.family import class_probabilities
 from fastreg._parameters import ParameterError, check_choice, check_flag, check_number
 from fastreg._types import Floats
 from fastreg.estimators._base import on_dask, warn_of_column_vector
 from fastreg.estimators._glm_base import GlmEstimator
-from fastreg.solvers._classes import as_labels, encode_classes
 from fastreg.solvers._conversion import is_dask
-from fastreg.solvers._families import Family, as_family
-from fastreg.solvers._glm_problem import GlmProblem
+from fastreg.solvers._glm.classes import as_labels, encode_classes
+from fastreg.solvers._glm.families import Family, as_family
+from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._input import Data, as_weights, check_length
 
 PENALTIES = ("deprecated", "l1", "l2", "elasticnet", None)

@@ -7,8 +7,8 @@ import numpy as np
 from fastreg._parameters import check_flag, check_integer, check_number
 from fastreg._types import Floats
 from fastreg.estimators._base import Estimator, warn_of_column_vector
-from fastreg.solvers._families import Family
-from fastreg.solvers._glm_problem import GlmProblem
+from fastreg.solvers._glm.families import Family
+from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._input import Data, as_row_values, linear_predictor
 from fastreg.solvers._result import LinearFit
 
@@ -35,7 +35,7 @@ class GlmEstimator(Estimator):
         return problem
 
     def _survey_partitions(self, X: Any, y: Any, *arguments: Any) -> tuple[Any, Any]:
-        from fastreg.solvers._glm_partitions import survey_partitions
+        from fastreg.solvers._glm.partitions import survey_partitions
 
         surveyed = survey_partitions(X, y, *arguments)
         if np.ndim(y) == 2:

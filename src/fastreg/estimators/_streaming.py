@@ -10,7 +10,7 @@ from fastreg.estimators._columns import check_columns
 from fastreg.solvers._batches import weigh_batch
 from fastreg.solvers._conversion import is_dask
 from fastreg.solvers._input import Data
-from fastreg.solvers._totals import Totals
+from fastreg.solvers._linear.totals import Totals
 
 
 class StreamingRegressor(LinearRegressor):

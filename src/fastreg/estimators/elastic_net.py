@@ -9,10 +9,10 @@ from fastreg.estimators._base import LinearRegressor
 from fastreg.estimators._streaming import StreamingRegressor
 from fastreg.estimators.lasso_paths import check_steering, enet_path, lasso_path
 from fastreg.solvers._conversion import is_dask
-from fastreg.solvers._elastic_net import ElasticNetFit, fit_elastic_net
 from fastreg.solvers._input import Data
-from fastreg.solvers._penalty import ColumnPenalties
-from fastreg.solvers._totals import Totals
+from fastreg.solvers._lasso.elastic_net import ElasticNetFit, fit_elastic_net
+from fastreg.solvers._lasso.penalty import ColumnPenalties
+from fastreg.solvers._linear.totals import Totals
 
 
 class PenalisedRegressor(LinearRegressor):

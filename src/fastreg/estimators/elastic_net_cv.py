@@ -13,8 +13,8 @@ from fastreg._parameters import (
 )
 from fastreg.estimators.elastic_net import PenalisedRegressor
 from fastreg.estimators.lasso_paths import enet_path, lasso_path
-from fastreg.solvers._elastic_net_cv import as_alphas, cross_validate
 from fastreg.solvers._folds import RULES, make_folds
+from fastreg.solvers._lasso.cross_validation import as_alphas, cross_validate
 
 
 class ElasticNetCV(PenalisedRegressor):

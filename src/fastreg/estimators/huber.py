@@ -6,7 +6,7 @@ import numpy as np
 
 from fastreg._parameters import check_flag, check_number
 from fastreg.estimators._base import LinearRegressor
-from fastreg.solvers._huber import fit_huber
+from fastreg.solvers._robust.huber import fit_huber
 
 
 class HuberRegressor(LinearRegressor):

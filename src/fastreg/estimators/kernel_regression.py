@@ -8,10 +8,17 @@ import numpy as np
 from fastreg._parameters import ParameterError, check_choice, check_number
 from fastreg._types import Floats
 from fastreg.estimators._base import Regressor
-from fastreg.solvers._bandwidth import choose_bandwidth
 from fastreg.solvers._conversion import column_labels
+from fastreg.solvers._curves.bandwidth import choose_bandwidth
+from fastreg.solvers._curves.smoother import (
+    KERNELS,
+    Line,
+    Space,
+    as_array,
+    checked_rows,
+    index_rows,
+)
 from fastreg.solvers._input import locate_not_finite
-from fastreg.solvers._smoother import KERNELS, Line, Space, as_array, checked_rows, index_rows
 
 
 def _given_bandwidth(bandwidth: Any, p: int) -> Floats:

@@ -9,9 +9,9 @@ from fastreg._parameters import ParameterError, check_choice, check_number, chec
 from fastreg._types import Floats
 from fastreg.estimators._base import Regressor
 from fastreg.solvers._conversion import column_labels
+from fastreg.solvers._curves.kernel_matrix import KERNELS, Kernel, as_rows
+from fastreg.solvers._curves.kernel_ridge import fit_kernel_ridge, predict_kernel_ridge
 from fastreg.solvers._input import locate_not_finite
-from fastreg.solvers._kernel_matrix import KERNELS, Kernel, as_rows
-from fastreg.solvers._kernel_ridge import fit_kernel_ridge, predict_kernel_ridge
 
 
 def _check_precomputed(K: Any) -> None:

@@ -12,11 +12,11 @@ from fastreg._parameters import (
     check_integer,
     check_number,
 )
-from fastreg.solvers._elastic_net import as_starts
-from fastreg.solvers._elastic_net_cv import alpha_grids, as_alphas, count_alphas
 from fastreg.solvers._input import Data
-from fastreg.solvers._penalised_problem import Problem
-from fastreg.solvers._penalty import ColumnPenalties
+from fastreg.solvers._lasso.cross_validation import alpha_grids, as_alphas, count_alphas
+from fastreg.solvers._lasso.elastic_net import as_starts
+from fastreg.solvers._lasso.penalty import ColumnPenalties
+from fastreg.solvers._lasso.problem import Problem
 from fastreg.solvers._progress import progress
 
 

@@ -10,10 +10,15 @@ from fastreg.estimators._base import LinearRegressor
 from fastreg.estimators._streaming import StreamingRegressor
 from fastreg.estimators._summary import SummaryMixin
 from fastreg.solvers._conversion import is_dask
-from fastreg.solvers._least_squares import fit_each_alpha, fit_ridge, fit_totals, penalty_factors
+from fastreg.solvers._linear.least_squares import (
+    fit_each_alpha,
+    fit_ridge,
+    fit_totals,
+    penalty_factors,
+)
+from fastreg.solvers._linear.tall import LeastSquaresFit
+from fastreg.solvers._linear.totals import Totals
 from fastreg.solvers._result import LinearFit
-from fastreg.solvers._tall import LeastSquaresFit
-from fastreg.solvers._totals import Totals
 
 _RIDGE_SOLVERS = ("auto", "cholesky", "lbfgs", "lsqr", "sag", "saga", "sparse_cg", "svd")
 

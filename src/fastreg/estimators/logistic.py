@@ -8,7 +8,7 @@ from fastreg._parameters import ParameterError, check_choice, check_number
 from fastreg.estimators._classifier import PENALTIES, LogisticClassifier
 from fastreg.estimators._summary import SummaryMixin
 from fastreg.exceptions import warn
-from fastreg.solvers._glm import fit_and_warn, penalty_factors, set_penalty
+from fastreg.solvers._glm.solver import fit_and_warn, penalty_factors, set_penalty
 
 
 class LogisticRegression(SummaryMixin, LogisticClassifier):

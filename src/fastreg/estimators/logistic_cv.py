@@ -24,11 +24,11 @@ from fastreg.estimators._classifier import (
 from fastreg.estimators._scoring import make_scorer, take_rows
 from fastreg.estimators.logistic import LogisticRegression
 from fastreg.estimators.logistic_paths import check_Cs
-from fastreg.solvers._classes import as_labels
 from fastreg.solvers._folds import RULES, choose_penalty, make_folds
-from fastreg.solvers._glm import fit_and_warn, penalty_factors, set_penalty
-from fastreg.solvers._glm_path import fit_path
-from fastreg.solvers._glm_problem import GlmFit, GlmProblem
+from fastreg.solvers._glm.classes import as_labels
+from fastreg.solvers._glm.path import fit_path
+from fastreg.solvers._glm.problem import GlmFit, GlmProblem
+from fastreg.solvers._glm.solver import fit_and_warn, penalty_factors, set_penalty
 from fastreg.solvers._input import as_weights, check_length
 from fastreg.solvers._progress import progress
 from fastreg.solvers._result import LinearFit

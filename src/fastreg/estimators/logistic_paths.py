@@ -15,9 +15,9 @@ from fastreg._parameters import (
 )
 from fastreg._types import Floats
 from fastreg.estimators._classifier import family_of, labelled_data
-from fastreg.solvers._glm import penalty_factors
-from fastreg.solvers._glm_path import emptying_strength, fit_path
-from fastreg.solvers._glm_problem import GlmProblem
+from fastreg.solvers._glm.path import emptying_strength, fit_path
+from fastreg.solvers._glm.problem import GlmProblem
+from fastreg.solvers._glm.solver import penalty_factors
 from fastreg.solvers._input import as_row_values
 from fastreg.solvers._progress import progress
 

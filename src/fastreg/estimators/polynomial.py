@@ -14,8 +14,8 @@ from fastreg._parameters import ParameterError, check_choice, check_flag
 from fastreg._types import Indices
 from fastreg.estimators._base import Estimator
 from fastreg.solvers._conversion import as_design, column_labels, is_sparse
+from fastreg.solvers._curves.polynomial import HIGHEST_DEGREE, Terms, expand
 from fastreg.solvers._input import locate_not_finite
-from fastreg.solvers._polynomial import HIGHEST_DEGREE, Terms, expand
 
 _CONTAINERS = ("default", "pandas", "polars")
 

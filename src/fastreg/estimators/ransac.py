@@ -15,9 +15,9 @@ from fastreg._types import Floats, Indices, Mask
 from fastreg.estimators._base import Regressor
 from fastreg.estimators.least_squares import LinearRegression
 from fastreg.solvers._input import Data, as_row_values, linear_predictor
-from fastreg.solvers._ransac import find_inliers
-from fastreg.solvers._subsets import random_bits
-from fastreg.solvers._trials import LOSSES, Trials, inlier_threshold, sample_size
+from fastreg.solvers._robust.ransac import find_inliers
+from fastreg.solvers._robust.subsets import random_bits
+from fastreg.solvers._robust.trials import LOSSES, Trials, inlier_threshold, sample_size
 
 _LEAST_SQUARES_ATTRIBUTES = ("coef_", "intercept_", "rank_", "singular_", "n_features_in_")
 

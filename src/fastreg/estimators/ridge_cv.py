@@ -18,16 +18,16 @@ from fastreg.estimators._scoring import make_scorer, take_rows
 from fastreg.estimators.least_squares import Ridge, RidgeRegressor
 from fastreg.solvers._folds import RULES, choose_penalty, make_folds
 from fastreg.solvers._input import Data
-from fastreg.solvers._least_squares import fit_ridge, penalty_factors
-from fastreg.solvers._result import LinearFit
-from fastreg.solvers._ridge_path import (
+from fastreg.solvers._linear.least_squares import fit_ridge, penalty_factors
+from fastreg.solvers._linear.ridge_path import (
     default_alphas,
     fold_scores,
     path_errors,
     solve_path,
     spectrum_of,
 )
-from fastreg.solvers._spectrum import Spectrum
+from fastreg.solvers._linear.spectrum import Spectrum
+from fastreg.solvers._result import LinearFit
 
 
 class RidgePath(NamedTuple):

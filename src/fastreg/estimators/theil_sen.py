@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from fastreg._parameters import check_number
 from fastreg.estimators._base import LinearRegressor
-from fastreg.solvers._theil_sen import fit_theil_sen
+from fastreg.solvers._robust.theil_sen import fit_theil_sen
 
 
 class TheilSenRegressor(LinearRegressor):

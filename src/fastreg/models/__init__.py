@@ -2,17 +2,4 @@
 
 from fastreg._lazy import export
 
-__all__, __getattr__, __dir__ = export(
-    __name__,
-    {
-        "_fit": ["Fit", "Summary", "Table"],
-        "diagnostics": ["Diagnostics"],
-        "generalized": ["GeneralizedLinearModel"],
-        "likelihood": ["MLEFit"],
-        "likelihood_ratio": ["LikelihoodRatioTest"],
-        "linear": ["LinearModel"],
-        "multinomial": ["MultinomialModel"],
-        "optimize": ["OptimResult"],
-        "ridge_model": ["RidgeModel"],
-    },
-)
+__all__, __getattr__, __dir__ = export(__name__, __file__)

@@ -10,8 +10,8 @@ from fastreg._types import Floats
 from fastreg.models._formula_fit import ratio
 from fastreg.models._regression import RegressionFit
 from fastreg.solvers._conversion import block_design
-from fastreg.solvers._factorization import factorize
 from fastreg.solvers._input import Data
+from fastreg.solvers._linear.factorization import factorize
 
 UNTESTED = math.nan, math.nan
 MOST_SHAPIRO_ROWS = 5000

@@ -10,8 +10,8 @@ from fastreg.exceptions import ConvergenceWarning, SeparationWarning, warn
 from fastreg.models._formula_fit import FormulaFit, design_of
 from fastreg.models.formula import ModelMatrix
 from fastreg.models.formula.spelling import listing
-from fastreg.solvers._glm_fit import fit_glm
-from fastreg.solvers._glm_problem import GlmFit, GlmProblem
+from fastreg.solvers._glm.fit import fit_glm
+from fastreg.solvers._glm.problem import GlmFit, GlmProblem
 from fastreg.solvers._result import LinearFit
 
 

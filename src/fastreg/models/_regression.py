@@ -18,10 +18,10 @@ from fastreg.models._formula_fit import FormulaFit, design_of, ratio, sum_of_squ
 from fastreg.models._robust import covariance_kind, sandwich
 from fastreg.models.formula import NewData
 from fastreg.models.formula.spelling import listing
-from fastreg.solvers._covariance import Root
-from fastreg.solvers._estimable import count_outside_span
-from fastreg.solvers._factorization import Factorization, factorize
 from fastreg.solvers._input import Data, as_weights
+from fastreg.solvers._linear.covariance import Root
+from fastreg.solvers._linear.estimable import count_outside_span
+from fastreg.solvers._linear.factorization import Factorization, factorize
 
 if TYPE_CHECKING:
     from fastreg.models.diagnostics import Diagnostics

@@ -13,7 +13,7 @@ from fastreg.models._formula_fit import FormulaFit, ratio, wrapped
 from fastreg.models.formula import Formula, Term
 from fastreg.models.formula.spelling import listing
 from fastreg.models.linear import LeastSquaresModel, LinearModel
-from fastreg.solvers._sweep import Sweep
+from fastreg.solvers._linear.sweep import Sweep
 
 
 def check_fit(function: str, fit: Any) -> None:

@@ -22,11 +22,11 @@ from fastreg.models._responses import (
     warn_of_doubtful_binomial,
 )
 from fastreg.models.formula import ModelFrame, ModelMatrix, NewData, model_frame
-from fastreg.solvers._covariance import Root
-from fastreg.solvers._families import Family, as_family
-from fastreg.solvers._glm_fit import fit_glm
-from fastreg.solvers._glm_problem import GlmProblem
+from fastreg.solvers._glm.families import Family, as_family
+from fastreg.solvers._glm.fit import fit_glm
+from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._input import Data
+from fastreg.solvers._linear.covariance import Root
 from fastreg.solvers._result import LinearFit
 
 

@@ -11,9 +11,16 @@ import numpy as np
 from fastreg._tables import Summary
 from fastreg.exceptions import ConvergenceWarning, warn
 from fastreg.models._fit import Fit
-from fastreg.models._methods import check_method, run_method
-from fastreg.models._objective import Function, Vector, as_number, check_box, first_point, total
-from fastreg.models._optimum import Optimum, Profile, find_optimum
+from fastreg.models._optimisation.methods import check_method, run_method
+from fastreg.models._optimisation.objective import (
+    Function,
+    Vector,
+    as_number,
+    check_box,
+    first_point,
+    total,
+)
+from fastreg.models._optimisation.optimum import Optimum, Profile, find_optimum
 from fastreg.models._profile import profile_intervals
 
 Bounds = Mapping[str, float | None] | Sequence[float | None] | float | None

@@ -7,7 +7,7 @@ from typing import Any
 from scipy import special
 
 from fastreg._kernels.design import Design
-from fastreg._kernels.residuals import exact_residuals
+from fastreg._kernels.linear.residuals import exact_residuals
 from fastreg._tables import format_pvalue
 from fastreg._types import Floats
 from fastreg.models._formula_fit import (
@@ -19,8 +19,8 @@ from fastreg.models._formula_fit import (
 )
 from fastreg.models._regression import RegressionFit
 from fastreg.models.formula import ModelFrame, ModelMatrix, model_frame
-from fastreg.solvers._factorization import Factorization, factorize
 from fastreg.solvers._input import Data
+from fastreg.solvers._linear.factorization import Factorization, factorize
 
 
 def lm(formula: Any, data: Any, weights: Any = None, offset: Any = None) -> "LinearModel":

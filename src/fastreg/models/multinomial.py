@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from fastreg._kernels import products
 from fastreg._kernels.design import Design
-from fastreg._kernels.family import class_probabilities
+from fastreg._kernels.glm.family import class_probabilities
 from fastreg._parameters import check_choice
 from fastreg._tables import Summary
 from fastreg._types import Floats
 from fastreg.models._formula_fit import design_of, wrapped
 from fastreg.models._likelihood_fit import LikelihoodFit
 from fastreg.models.formula import ModelFrame, model_frame
-from fastreg.solvers._families import as_family
-from fastreg.solvers._glm_problem import GlmProblem
+from fastreg.solvers._glm.families import as_family
+from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._input import Data
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastreg.exceptions import ConvergenceWarning, warn
-from fastreg.models._curvature import hessian_at
-from fastreg.models._methods import check_method, run_method
-from fastreg.models._objective import Vector, as_number, check_box, first_point, total
+from fastreg.models._optimisation.curvature import hessian_at
+from fastreg.models._optimisation.methods import check_method, run_method
+from fastreg.models._optimisation.objective import Vector, as_number, check_box, first_point, total
 
 _CONTROL = {"fnscale": 1.0, "maxit": None, "reltol": 1e-12, "seed": 0}
 

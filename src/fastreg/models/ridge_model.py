@@ -12,9 +12,9 @@ from fastreg._types import Floats
 from fastreg.models._formula_fit import ratio, sum_of_squares
 from fastreg.models.formula import ModelFrame, model_frame
 from fastreg.models.linear import LeastSquaresModel, LinearModel
-from fastreg.solvers._covariance import Root
 from fastreg.solvers._input import Data
-from fastreg.solvers._spectrum import Spectrum, decompose
+from fastreg.solvers._linear.covariance import Root
+from fastreg.solvers._linear.spectrum import Spectrum, decompose
 
 _GCV_REACH = 1e6  # how far beyond the spectrum the search goes
 _GCV_POINTS = 200

@@ -17,7 +17,7 @@ from fastreg.models.formula import Formula, ModelFrame, Term
 from fastreg.models.formula.syntax import DOT, column_names, parse
 from fastreg.models.formula.terms import additive
 from fastreg.models.linear import LinearModel
-from fastreg.solvers._sweep import Sweep
+from fastreg.solvers._linear.sweep import Sweep
 
 Model = TypeVar("Model", bound=FormulaFit)
 _TIE = 1e-7  # criteria this close are equal, and the first candidate wins

@@ -6,12 +6,4 @@ formula model brings its own rows; the others need `X` and `y`.
 
 from fastreg._lazy import export
 
-__all__, __getattr__, __dir__ = export(
-    __name__,
-    {
-        "_classes": ["confusion", "regions", "roc"],
-        "_curves": ["curve", "outliers"],
-        "_penalties": ["cross_validation", "path"],
-        "_residuals": ["residuals"],
-    },
-)
+__all__, __getattr__, __dir__ = export(__name__, __file__)

@@ -13,7 +13,7 @@ from fastreg.models.formula.rows import named_error
 from fastreg.models.formula.tables import Table, is_table
 from fastreg.models.formula.values import Categorical, Matrix, conform, labels_of, logical, numbers
 from fastreg.solvers._conversion import is_sparse
-from fastreg.solvers._families import Family
+from fastreg.solvers._glm.families import Family
 
 
 class Response(NamedTuple):

@@ -10,7 +10,7 @@ from fastreg._parameters import ParameterError, check_choice
 from fastreg._types import Floats, Indices
 from fastreg.plot._canvas import COLOURS, GREY, add_legend, add_points, labelled_axes, new_axes
 from fastreg.plot._fitted import Fitted
-from fastreg.solvers._families import as_family
+from fastreg.solvers._glm.families import as_family
 from fastreg.solvers._input import as_weights
 
 _MARKED = 3

@@ -1,0 +1,1 @@
+"""Polynomial features, smoothers and kernel matrices."""

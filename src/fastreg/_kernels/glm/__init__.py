@@ -1,0 +1,1 @@
+"""Generalised linear models, on the Newton loop."""

@@ -1,0 +1,1 @@
+"""The coordinate descent behind every L1 penalty."""

@@ -1,0 +1,1 @@
+"""Huber, RANSAC and Theil-Sen."""

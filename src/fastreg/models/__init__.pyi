@@ -1,0 +1,11 @@
+from ._fit import Fit as Fit
+from ._fit import Summary as Summary
+from ._fit import Table as Table
+from .diagnostics import Diagnostics as Diagnostics
+from .generalized import GeneralizedLinearModel as GeneralizedLinearModel
+from .likelihood import MLEFit as MLEFit
+from .likelihood_ratio import LikelihoodRatioTest as LikelihoodRatioTest
+from .linear import LinearModel as LinearModel
+from .multinomial import MultinomialModel as MultinomialModel
+from .optimize import OptimResult as OptimResult
+from .ridge_model import RidgeModel as RidgeModel

@@ -1,0 +1,11 @@
+from ._glm.solver import glm as glm
+from ._lasso.elastic_net import elastic_net as elastic_net
+from ._linear.least_squares import ols as ols
+from ._linear.least_squares import ridge as ridge
+from ._many.grouped import ols_grouped as ols_grouped
+from ._many.rolling import ols_rolling as ols_rolling
+from ._result import LinearFit as LinearFit
+from ._robust.huber import huber as huber
+from ._robust.ransac import ransac as ransac
+from ._robust.theil_sen import theil_sen as theil_sen
+from ._robust.theil_sen_line import theil_sen_line as theil_sen_line

@@ -1,0 +1,1 @@
+"""Polynomial features, kernel regression and kernel ridge."""

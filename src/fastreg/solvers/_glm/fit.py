@@ -1,0 +1,96 @@
+"""From a checked generalised linear model to its optimum, whatever stands in the way.
+
+A usual fit is one run of the kernel. The modules for the other cases are loaded when one arises.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastreg.solvers._glm.problem import GlmFit, GlmProblem
+from fastreg.solvers._result import LinearFit
+
+# Relative pivots of the Hessian below which the rank and the basis need a closer look. Newton's
+# method corrects the errors of its own solves, but nothing corrects those of a covariance.
+_LEAST_PIVOT = 1e-8
+_LEAST_PIVOT_FOR_INFERENCE = 1e-6
+_ABSENT_INTERCEPT = -700.0  # about the least whose exponential is not zero
+
+
+def fit_glm(
+    problem: GlmProblem, start: LinearFit | None = None, minimum_norm: bool = False
+) -> GlmFit:
+    """Fit, without warnings: the result says what is doubtful.
+
+    Aliased columns get zero, or with `minimum_norm` their share of the shortest solution. Only the
+    `coef` and `intercept` of `start` are read, and a poor start is dropped.
+    """
+    family, data = problem.family, problem.data
+    if not data.y.flags.c_contiguous:
+        data.y = np.ascontiguousarray(data.y)
+    if problem.k == 1:
+        family.check_response(data.y, data.weights, problem.fit_intercept)
+    elif problem.fit_intercept:
+        present = np.bincount(data.y.astype(np.intp), data.weights, problem.k) > 0
+        if not present.all():
+            return _fit_present_classes(problem, present, minimum_norm)
+    if family.name == "negative_binomial" and family.theta is None:
+        from fastreg.solvers._glm.negative_binomial import fit_with_theta
+
+        return fit_with_theta(problem, start, partial(_fit, minimum_norm=minimum_norm))
+    return _fit(problem, start, minimum_norm)
+
+
+def _fit_present_classes(problem: GlmProblem, present: Any, minimum_norm: bool) -> GlmFit:
+    """A class without weight, as in some cross-validation folds, gets probability zero."""
+    k = int(present.sum())
+    if k < 2 or problem.inference:
+        raise ValueError(
+            f"Only {k} of the {problem.k} classes in y have rows with weight. Give weight to more "
+            "than one class, and drop those that have none."
+        )
+    codes = np.maximum(np.cumsum(present) - 1.0, 0)
+    fewer = problem.with_response(lambda y, _: codes[y.astype(np.intp)])
+    fit = _fit(replace(fewer, k=k), None, minimum_norm)
+    coef = np.zeros((problem.k, problem.data.design.p))
+    intercept = np.full(problem.k, _ABSENT_INTERCEPT)
+    coef[present], intercept[present] = fit.coef, fit.intercept
+    return replace(fit, coef=coef, intercept=intercept)
+
+
+def _fit(problem: GlmProblem, start: LinearFit | None, minimum_norm: bool) -> GlmFit:
+    least_pivot = _LEAST_PIVOT_FOR_INFERENCE if problem.inference else _LEAST_PIVOT
+    fit = _optimum(problem, start, least_pivot)
+    if fit is not None:
+        return fit
+    from fastreg.solvers._glm.rank import regularise
+
+    problem, null_vectors = regularise(problem, least_pivot)
+    fit = _optimum(problem, None if null_vectors else start, 0.0)
+    assert fit is not None
+    fit.aliased = tuple(int(support[-1]) for support, _, _ in null_vectors)
+    if minimum_norm and null_vectors:
+        from fastreg.solvers._linear.minimum_norm import shorten
+
+        intercept = np.array(fit.intercept, ndmin=1)
+        shorten(np.atleast_2d(fit.coef), intercept, null_vectors, None)
+        fit.intercept = intercept if problem.k > 1 else float(intercept[0])
+    return fit
+
+
+def _optimum(problem: GlmProblem, start: LinearFit | None, least_pivot: float) -> GlmFit | None:
+    fit = problem.run(start, least_pivot)
+    if fit is None or fit.converged:
+        return fit
+    from fastreg.solvers._glm.bounds import approach_boundary, start_elsewhere
+    from fastreg.solvers._glm.separation import follow_divergence
+
+    if fit.outcome == "bad start":
+        fit = start_elsewhere(problem, least_pivot)
+    if fit is not None and fit.outcome == "stalled" and problem.family.is_bounded:
+        fit = approach_boundary(problem, fit)
+    if fit is not None and fit.outcome == "diverging":
+        fit = follow_divergence(problem, fit)
+    return fit

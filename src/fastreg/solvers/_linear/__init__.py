@@ -1,0 +1,1 @@
+"""Least squares and ridge, and the inference that follows from them."""

@@ -1,0 +1,1 @@
+"""Grouped, stacked and rolling least squares."""
