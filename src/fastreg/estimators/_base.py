@@ -40,7 +40,7 @@ class Estimator(MetadataRequester):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if cls.__module__.startswith("fastreg.") and cls.__name__ in fastreg.__all__:
+        if cls.__module__.startswith("fastreg.") and cls.__name__ in dir(fastreg):
             cls.__module__ = "fastreg"  # pickles then survive a move of the private module
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

@@ -161,9 +161,8 @@ def _trace(fit: Fitted, X: Any, y: Any, weights: Any) -> _Path:
             [twin.set_params(alpha=alpha).fit(features, target, weights).coef_ for alpha in grid]
         )
     elif not grid.min() <= chosen <= grid.max():
-        grid, coefs = function(
-            features, target, **options, **{f"{parameter}s": _reaching(grid, chosen)}
-        )[:2]
+        options[f"{parameter}s"] = _reaching(grid, chosen)
+        grid, coefs = function(features, target, **options)[:2]
     return _Path(parameter, grid, coefs, chosen)
 
 

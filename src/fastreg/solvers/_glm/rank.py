@@ -33,7 +33,7 @@ def regularise(problem: GlmProblem, least_pivot: float) -> tuple[GlmProblem, lis
     if design.p > max(design.n, _MOST_FACTORED) and not problem.inference:
         return problem, []
     held = np.zeros(design.p, bool) if l2 is None else l2 == np.inf
-    penalty = np.where(held, _dominant_penalty(problem), l2) if held.any() else l2
+    penalty: Any = np.where(held, _dominant_penalty(problem), l2) if held.any() else l2
     factor = problem.factorize(penalty)
     held[factor.aliased] = True
     if factor.aliased:
@@ -87,7 +87,7 @@ def _row_basis(problem: GlmProblem, l2: Floats) -> "Basis":
     X /= root
     with serial_blas():
         Z, values, rotation = svd(X, full_matrices=False, overwrite_a=True)
-    rank = np.count_nonzero(values > 1e-15 * values[0])
+    rank = int(np.count_nonzero(values > 1e-15 * values[0]))
     values, V = values[:rank], rotation[:rank].T
     inverse = V * values * np.where(root < np.inf, root, 0)[:, None]
     design = Design(Z[:, :rank], len(Z), rank)
