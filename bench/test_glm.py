@@ -56,8 +56,8 @@ def unpenalised(contender, family, X, y):
     if contender == "rustystats":
         return rustystats(family, X, y)
     library, _, solver = contender.partition(" ")
-    if library == "sklearnex" and family in NAMES:
-        pytest.skip("sklearnex has no such model")
+    if family in NAMES and (library == "sklearnex" or solver == "newton-cg"):
+        pytest.skip(f"{contender} has no such model")
     model = estimator(library, NAMES.get(family, "LogisticRegression"))
     options = {"alpha": 0} if family in NAMES else {"C": 1e12 if library == "sklearnex" else np.inf}
     return lambda: model(solver=solver or "lbfgs", **options).fit(X, y)

@@ -67,6 +67,14 @@ def test_concurrent_fits_agree_and_restore_blas(rng):
         assert threadpool_info() == before
 
 
+def test_a_hold_on_blas_may_end_on_another_thread():
+    before, hold = threadpool_info(), threads.serial_blas()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(hold.__enter__).result()
+        hold.__exit__()
+        assert threadpool_info() == before
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
 def test_a_forked_child_can_fit():
     code = """

@@ -115,30 +115,45 @@ cdef int check(Status status) except -1:
     raise MemoryError("There is not enough memory for this fit. Use fewer columns.")
 
 
+def _blas_pools():
+    """(get, set) for the size of each BLAS's own pool. One that threads through OpenMP has none."""
+    import scipy.linalg  # no-cython-lint: its BLAS must be loaded to be found
+    from threadpoolctl import ThreadpoolController
+
+    # From threadpoolctl 3.8 on, the public setter ignores all threads but the first to use it,
+    # whereas our hold may begin on one thread and end on another.
+    return [
+        (blas.get_num_threads, getattr(blas, "_real_set_num_threads", blas.set_num_threads))
+        for blas in ThreadpoolController().select(user_api="blas").lib_controllers
+        if getattr(blas, "threading_layer", None) == "pthreads"
+    ]
+
+
 class _SerialBlas:
     """Holds BLAS to one thread for as long as any fit in the process is inside."""
 
     def __init__(self):
         self.lock = threading.Lock()
         self.holders = 0
-        self.libraries = None
-        self.limit = None
+        self.pools = None
+        self.sizes = []
 
     def __enter__(self):
         with self.lock:
-            if self.libraries is None:
-                import scipy.linalg  # no-cython-lint: its BLAS must be loaded to be found
-                from threadpoolctl import ThreadpoolController
-                self.libraries = ThreadpoolController().select(user_api="blas")
+            if self.pools is None:
+                self.pools = _blas_pools()
             if self.holders == 0:
-                self.limit = self.libraries.limit(limits=1)
+                self.sizes = [(resize, size()) for size, resize in self.pools]
+                for resize, _ in self.sizes:
+                    resize(1)
             self.holders += 1
 
     def __exit__(self, *error):
         with self.lock:
             self.holders -= 1
             if self.holders == 0:
-                self.limit.restore_original_limits()
+                for resize, size in self.sizes:
+                    resize(size)
 
 
 cdef object serial = _SerialBlas()
@@ -149,7 +164,7 @@ def serial_blas(bint needed=True):
     """A context in which BLAS uses one thread, for kernels that call it on large operands.
 
     They spread BLAS calls over fastreg's threads in fixed tiles, so that the two pools never
-    compete and no sum depends on the thread count. Entering costs some 20 µs: small fits, which
+    compete and no sum depends on the thread count. Entering costs some 5 µs: small fits, which
     BLAS would not thread anyway, pass `needed=False`.
     """
     return serial if needed else unchanged

@@ -35,6 +35,7 @@ cdef enum:
     MOST_REFINEMENTS = 6
 
 cdef double REFINABLE = 1e-4  # the worst contraction worth iterating with
+cdef double STRAINED = 1e-8  # beyond this, even double-double normal equations lose digits
 cdef double FACTOR_ERROR = 1e-10
 # Bounds on the error of a large fit: of the coefficients as a whole, and of each one relative to
 # itself or to its standard error. Actual errors are some ten times smaller.
@@ -217,8 +218,8 @@ cdef Status solve_least_squares(System* system, bint accurate_factor, double* co
         return status
 
     status = factor_precisely(system, coef, intercept)
-    if status == OK and data.weights and system.contraction < REFINABLE:
-        # The roots of the weights were rounded. Steps that overflow are simply not taken.
+    # The roots of the weights were rounded. Steps that overflow are simply not taken.
+    if status == OK and (0 if data.weights else STRAINED) < system.contraction < REFINABLE:
         solved = True
         status = refine(system, coef, intercept, &solved)
     return status
