@@ -95,6 +95,7 @@ KEYS = {
     "int8": np.array([-128, -3, 0, 2, 127], "i1"),
     "close": np.array([-9, -8, 0, 2, 11]),
     "large and close": np.array([0, 1, 3, 4, 9], "u8") + 2**63,
+    "hashes": np.array([5, 2**63 - 2, 2**63 - 1, 2**63, 2**63 + 1], "u8"),
     "big-endian": np.arange(254, 259, dtype=">u2"),
     "floats": np.array([-np.inf, -0.5, 0, 1e-300, 3]),
     "text": np.array(WORDS),

@@ -75,8 +75,8 @@ def _as_column(groups: Any, n: int) -> Any:
         check_length(np.empty(len(groups), bool), n, "groups")
         return groups
     if isinstance(groups, list | tuple):
-        # NumPy would turn 1 beside "1" into text, and tuples into rows.
-        plain = set(map(type, groups)) in ({int}, {bool})
+        # NumPy would turn 1 beside "1" into text, tuples into rows, and 64-bit hashes into floats.
+        plain = set(map(type, groups)) in ({int}, {bool}) and max(groups) < 2**63
         groups = np.array(groups) if plain else np.fromiter(groups, object, len(groups))
     elif np.ma.is_masked(groups):
         raise _missing(int(np.ma.getmaskarray(groups).argmax()))
