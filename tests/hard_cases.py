@@ -6,3 +6,9 @@ _random = np.random.RandomState(0)
 a, b, e = _random.randn(3, 200)
 u = _random.rand(200)
 i = np.arange(200.0)
+
+
+def hidden_dependence(p):
+    """(Z, T). No column of Z·T is near the span of the earlier ones, yet its condition is 2^p."""
+    Z = np.random.default_rng(p).integers(-9, 10, (200, p)).astype(float)
+    return Z, np.eye(p) - np.triu(np.ones((p, p)), 1)

@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastreg
 from fastreg import solvers
 from fastreg._kernels.threads import has_openmp
+from tests.leaks import assert_no_leak
 
 MANUAL = Path(__file__).parents[2] / "docs" / "embedding.md"
 SETUP = """
@@ -135,7 +136,9 @@ def test_separation_is_found_where_python_finds_it(caller, rng):
 
 @pytest.mark.parametrize("degree", range(3, 12))
 @pytest.mark.parametrize(
-    ("solver", "options"), [GLMS[0], ("elastic_net", {"alpha": 1e-13, "l1_ratio": 1})], ids=str
+    ("solver", "options"),
+    [GLMS[0], ("elastic_net", {"alpha": 1e-13, "l1_ratio": 1}), ("huber", {"alpha": 0})],
+    ids=str,
 )
 def test_poor_conditioning_is_solved_or_reported(caller, rng, solver, options, degree):
     _, y = problem(rng, options, 500)
@@ -207,6 +210,14 @@ def test_the_main_thread_never_takes_the_gil(caller, rng, solver, options):
         finished = pool.submit(caller.hold_the_gil, flags)
         assert fit.fit_once_the_gil_is_taken(flags) == "ok"
     assert finished.result()
+
+
+@pytest.mark.parametrize(("solver", "options"), EACH_SOLVER, ids=str)
+def test_a_call_leaks_nothing(caller, rng, solver, options):
+    X, y = problem(rng, options, 24, 3)
+    cases = [(X, y), (X[:, [0, 1, 0]], y), (X, 1.0 * (X[:, 0] > 0)), (X * np.inf, y)]
+    problems = [caller.Problem(solver, *case, **options) for case in cases]
+    assert_no_leak(lambda: [each.fit() for each in problems])
 
 
 def test_the_example_in_the_manual(load, rng):

@@ -14,7 +14,7 @@ from fastreg.solvers._glm.families import as_family
 from fastreg.solvers._glm.fit import fit_glm
 from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._input import Data
-from tests.hard_cases import a, b, i, u
+from tests.hard_cases import a, b, hidden_dependence, i, u
 from tests.reference import glm as reference
 
 FAMILIES = ["binomial", "poisson", "gamma"]
@@ -315,3 +315,11 @@ def test_values_of_x_that_are_not_finite(rng, family, shape, l1_ratio, bad):
     X[17, 1] = bad
     with pytest.raises(ValueError, match="at row 17, column 1"):
         solvers.glm(X, np.arange(len(X)) % 3, family, alpha=0.1, l1_ratio=l1_ratio)
+
+
+@pytest.mark.parametrize("p", [22, 26, 30, 34])
+def test_poor_conditioning_that_no_pivot_shows(p):
+    Z, T = hidden_dependence(p)
+    y = np.exp(a)
+    expected = np.linalg.solve(T, reference.newton(Z, y, "poisson")[0])
+    assert_allclose(solvers.glm(Z @ T, y, "poisson").coef, expected, rtol=1e-5)

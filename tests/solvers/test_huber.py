@@ -166,3 +166,15 @@ def test_refuses(rng, n):
     X[33, 2] = np.nan
     with pytest.raises(ValueError, match="X contains NaN at row 33, column 2"):
         huber(X, y, sample_weight=np.arange(n) != 33)
+
+
+@pytest.mark.parametrize("p", [22, 26, 30, 34])
+@pytest.mark.parametrize("alpha", [0, 1e-4])
+def test_nearly_dependent_columns(p, alpha):
+    Z, T = hard_cases.hidden_dependence(p)
+    y, unit = hard_cases.a / hard_cases.u, 2.0**22
+    fit = huber(Z @ T * unit, y, alpha=alpha)
+    t = np.clip((y - fit.intercept - Z @ (T @ fit.coef * unit)) / fit.scale, -1.35, 1.35)
+    pull = np.linalg.solve(T.T, alpha * fit.coef / unit)  # the penalty's gradient in Z's terms
+    assert fit.converged
+    assert_allclose(Z.T @ t, pull, atol=1e-4 * np.linalg.norm(Z[:, 0]))

@@ -16,5 +16,9 @@ cdef void close_hessian(Hessian* hessian) noexcept nogil
 # and column are zero stays where it is. NOT_FINITE if the diagonal is.
 cdef Status factor_hessian(Hessian* hessian) noexcept nogil
 
+# An estimate of the condition of the factored H, scaled to a unit diagonal. It can be many orders
+# above what the pivots suggest. `scratch` holds `size` doubles.
+cdef double hessian_condition(Hessian* hessian, double* scratch) noexcept nogil
+
 # step = -H⁻¹·gradient
 cdef void newton_step(const Hessian* hessian, const double* gradient, double* step) noexcept nogil

@@ -1,9 +1,9 @@
 """Damped Cholesky factorisation of a Hessian."""
-from libc.math cimport isfinite
+from libc.math cimport frexp, isfinite, ldexp
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from fastreg._kernels.cholesky cimport back_solve, cholesky, forward_solve
+from fastreg._kernels.cholesky cimport back_solve, cholesky, forward_solve, inverse_norm
 from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY
 
 cdef double ROUNDING = 4e-15  # a smaller relative pivot is noise
@@ -52,6 +52,25 @@ cdef Status factor_hessian(Hessian* hessian) noexcept nogil:
             return status
         damping = max(100 * damping, FIRST_DAMPING)
     return NOT_FINITE
+
+
+cdef void scale_factor(Hessian* hessian, int sign) noexcept nogil:
+    """Multiply or divide each column of R by about its norm: a power of two, which is exact."""
+    cdef Py_ssize_t i, j
+    cdef int exponent
+    cdef double scale
+    for j in range(hessian.size):
+        frexp(hessian.H[j * (hessian.size + 1)], &exponent)
+        scale = ldexp(1, sign * (exponent // 2))
+        for i in range(j + 1):
+            hessian.R[j * hessian.size + i] *= scale
+
+
+cdef double hessian_condition(Hessian* hessian, double* scratch) noexcept nogil:
+    scale_factor(hessian, -1)
+    cdef double condition = inverse_norm(hessian.size, hessian.R, hessian.size, scratch)
+    scale_factor(hessian, 1)
+    return condition
 
 
 cdef void newton_step(const Hessian* hessian, const double* gradient, double* step) noexcept nogil:

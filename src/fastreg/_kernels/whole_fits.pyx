@@ -1,8 +1,9 @@
 """Each solver from checked arguments to its answer, dependent columns included."""
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
+from fastreg._kernels.cholesky cimport inverse_norm
 from fastreg._kernels.lasso.column_store cimport (
     ColumnStore, Source, close_store, matrix_source, open_store,
 )
@@ -29,10 +30,10 @@ cdef enum:
     MOST_FOR_GRAM = 256
 
 cdef double TOLERANCE = 1e-9  # standard errors
-# Relative pivots of a Hessian: below the first the rank needs a look, and below the second
-# Newton's steps are mostly rounding.
-cdef double DOUBTFUL_PIVOT = 1e-8
-cdef double LEAST_PIVOT = 1e-13
+cdef double DOUBTFUL_PIVOT = 1e-8  # of a Hessian, relative; below it the rank needs a look
+# Beyond this condition of XᵀX, Newton's steps are mostly rounding. The least pivot is no guide to
+# it: for powers of x, it understates the condition ten thousand times.
+cdef double WORST_CONDITION = 1e14
 cdef double SOUND_PIVOT = 1e-9  # of the lasso's selected columns; less leaves under five digits
 cdef double EXTREME_NORM = 1e100
 cdef double PERFECT = 1e-4  # unit deviance
@@ -207,23 +208,27 @@ cdef Status run_glm(Request* request, const double* l1, const double* l2, double
     return NOT_FINITE if status == OK and fit.search.outcome == BAD_START else status
 
 
+cdef bint defeats_newton(System* system) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(system.size - system.lead):
+        if not (is_dependent(system, j)
+                or 1 / EXTREME_NORM < system.norm[system.lead + j] < EXTREME_NORM):
+            return True
+    return inverse_norm(system.size, system.R, system.ld, system.scratch) > WORST_CONDITION
+
+
 cdef Status run_glm_on_kept_columns(Request* request, double* l2, double* x) noexcept nogil:
-    cdef Py_ssize_t j, at
-    cdef bint poor = False
+    cdef Py_ssize_t j
     cdef System system
     cdef Status status = factor(&system, &request.data, l2 if request.l2 else NULL, True, x)
     for j in range(request.data.X.p if status == OK else 0):
-        at = system.lead + j
         if is_dependent(&system, j):
             l2[j] = INFINITY
-        else:
-            poor |= system.R[at * (system.ld + 1)] < sqrt(LEAST_PIVOT)
-            poor |= not 1 / EXTREME_NORM < system.norm[at] < EXTREME_NORM
     if status == OK:
         status = run_glm(request, NULL, l2, 0, x)
     if status == OK:
         status = shorten(&system, x)
-    if poor:
+    if status == OK and defeats_newton(&system):
         request.doubt = POOR_CONDITION
     close_system(&system)
     return status
@@ -263,5 +268,12 @@ cdef Status fit_huber(Request* request, double* x) noexcept nogil:
     if status == OK:
         status = shorten(&system, x)
     close_system(&system)
+    cdef double* penalty = repeated(data.X.p, request.l2 * x[data.X.p + 1])  # the loss has 1/σ
+    if status == OK and data.X.p < data.X.n:
+        status = factor(&system, data, penalty, True, unused) if penalty else OUT_OF_MEMORY
+        if status == OK and defeats_newton(&system):
+            request.doubt = POOR_CONDITION
+        close_system(&system)
+    free(penalty)
     free(unused)
     return status

@@ -45,7 +45,7 @@ cdef void close_objective(GlmObjective* glm) noexcept nogil
 cdef void use_rows(GlmObjective* glm, const Glm* model, double multiplier) noexcept nogil
 
 # Whether the factored Hessian falls short of `least_pivot`, or has a column that may be constant.
-cdef bint has_doubtful_rank(const GlmObjective* glm) noexcept nogil
+cdef bint has_doubtful_rank(GlmObjective* glm) noexcept nogil
 
 # For a direct objective, in one pass: the loss, the linear predictors (k x n), and a square
 # column-major A such that A·Aᵀ is the inverse of the Fisher information plus the L2 penalty. The

@@ -10,7 +10,9 @@ from fastreg._kernels.glm.sums cimport (
     DIAGONAL, HESSIAN, INFORMATION, NO_CURVATURE, Curvature, assemble_hessian, count_moves,
     count_parameters, count_sums, glm_sums, hessian_product, place, row_cost,
 )
-from fastreg._kernels.hessian cimport close_hessian, factor_hessian, newton_step, open_hessian
+from fastreg._kernels.hessian cimport (
+    close_hessian, factor_hessian, hessian_condition, newton_step, open_hessian,
+)
 from fastreg._kernels.newton cimport Point
 from fastreg._kernels.lasso.penalty cimport Penalty
 from fastreg._kernels.simd cimport fr_axpy, fr_dot
@@ -22,6 +24,7 @@ cdef enum:
     MOST_PRODUCTS = 2000  # for one step
 
 cdef double TRIFLING_NANOSECONDS = 20e3
+cdef double PIVOT_OPTIMISM = 1e4  # how far the condition may exceed one over the least pivot
 cdef double DATA_ROUNDING = 1e-12  # a column that varies less, for its size, may be a constant
 # The preconditioner takes this share of the loss's diagonal. With all of it, wide problems would
 # lose the cluster of eigenvalues that their penalty gives them (Hsia, Chiang and Lin, 2018).
@@ -123,7 +126,7 @@ cdef void stiffen_class_sums(GlmObjective* glm) noexcept nogil:
                 H[place(model, a, j) * size + place(model, b, j)] += stiffness
 
 
-cdef bint has_doubtful_rank(const GlmObjective* glm) noexcept nogil:
+cdef bint has_doubtful_rank(GlmObjective* glm) noexcept nogil:
     cdef const Glm* model = &glm.model
     cdef const double* R = glm.hessian.R
     cdef Py_ssize_t j, at
@@ -133,7 +136,9 @@ cdef bint has_doubtful_rank(const GlmObjective* glm) noexcept nogil:
             R[at * (glm.hessian.size + 1)] <= DATA_ROUNDING * abs(model.shift[j]) * R[0]
         ):
             return True
-    return glm.hessian.least_pivot < glm.least_pivot
+    return glm.hessian.least_pivot < glm.least_pivot or not (
+        hessian_condition(&glm.hessian, glm.work) * glm.least_pivot < PIVOT_OPTIMISM
+    )
 
 
 cdef Status prepare(void* context) noexcept nogil:

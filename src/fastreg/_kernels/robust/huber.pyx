@@ -12,6 +12,7 @@ from libc.string cimport memcpy, memset
 from fastreg._kernels.design cimport Design, Matrix, doubles, stored_row
 from fastreg._kernels.glm.fit cimport estimate_medians
 from fastreg._kernels.glm.sums cimport Glm
+from fastreg._kernels.hessian cimport hessian_condition
 from fastreg._kernels.robust.huber_interior cimport huber_interior
 from fastreg._kernels.robust.huber_newton cimport huber_newton
 from fastreg._kernels.robust.huber_system cimport (
@@ -161,7 +162,10 @@ cdef Status solve_huber(Huber problem, HuberFit* fit, double* x) noexcept nogil:
     if status == OK:
         x[0] += centre - fr_dot(p, shift, x + 1)
         if system.gaussian.direct:
-            fit.full_rank = system.gaussian.hessian.least_pivot > 1e-9
+            fit.full_rank = system.gaussian.hessian.least_pivot > 1e-9 and (
+                not fit.progress.n_iter
+                or hessian_condition(&system.gaussian.hessian, shift + p) < 1e13
+            )
         else:  # beside a curvature of 1/σ, iterations do not see the penalty
             fit.full_rank = problem.alpha > 0 and x[p + 1] > 1e-4 * spread
     close_huber(&system)

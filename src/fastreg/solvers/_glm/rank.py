@@ -42,7 +42,10 @@ def regularise(problem: GlmProblem, least_pivot: float) -> tuple[GlmProblem, lis
 
     kept = np.flatnonzero(~held)
     norms = np.abs(factor.R[:, lead + kept]).max(axis=0, initial=0)
-    poor = np.abs(factor.R[lead + kept, lead + kept]) < 10 * np.sqrt(least_pivot) * norms
+    with serial_blas(len(kept) > 100):
+        R = factor.R[np.ix_(lead + kept, lead + kept)] / norms
+        inflation = np.abs(solve_triangular(R, np.eye(len(kept)))).max(axis=0, initial=0)
+    poor = inflation > 0.1 / np.sqrt(least_pivot)
     poor |= (norms > _EXTREME_NORM) | (norms < 1 / _EXTREME_NORM)
     if poor.any() and problem.can_transform():
         problem.basis = _column_basis(problem, factor, kept)

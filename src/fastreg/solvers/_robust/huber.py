@@ -73,6 +73,11 @@ def fit_huber(
         )
     except NotFiniteError:
         raise data.not_finite() from None
+    if not full_rank and max_iter and data.design.p < data.design.n:
+        from fastreg.solvers._robust.huber_basis import refit
+
+        if better := refit(data, epsilon, alpha, fit_intercept, x[-1], max_iter):
+            x, outliers, converged, n_iter = better
     if not converged:
         warn(
             f"The Huber fit is not at the optimum after {n_iter} iterations. Raise "

@@ -1,0 +1,33 @@
+"""Huber fits to nearly dependent columns, whose Hessian would lose every digit."""
+
+import numpy as np
+
+from fastreg._kernels.robust.huber import solve
+from fastreg.solvers._glm.families import as_family
+from fastreg.solvers._glm.problem import GlmProblem
+from fastreg.solvers._glm.rank import regularise
+from fastreg.solvers._input import Data
+
+_LEAST_PIVOT = 1e-10
+_LEAST_PENALTY = 1e-32  # on a column of norm one; less changes no digit
+
+
+def refit(
+    data: Data, epsilon: float, alpha: float, fit_intercept: bool, scale: float, max_iter: int
+) -> tuple | None:
+    """(x, outliers, converged, iterations) from an orthogonal basis, or None if none is needed."""
+    penalty = alpha * scale  # beside the squares, which the loss divides by the scale
+    l2 = np.full(data.design.p, penalty) if penalty else None
+    problem = GlmProblem(data, as_family("gaussian"), fit_intercept, l2=l2)
+    basis = None if alpha and not penalty else regularise(problem, _LEAST_PIVOT)[0].basis
+    if basis is None:
+        return None
+    Z, T = basis.Z, basis.T
+    if penalty:  # the kernel has one penalty for all columns
+        units = np.sqrt(penalty / np.maximum(basis.l2, _LEAST_PENALTY))
+        np.multiply(Z.source, units, Z.source)
+        T = T * units
+    y = np.ascontiguousarray(data.y)
+    x, *rest, _ = solve(Z, y, data.weights, epsilon, alpha, fit_intercept, None, max_iter)
+    coef = T @ x[1:-1]
+    return np.r_[x[0] - coef @ basis.centre, coef, x[-1]], *rest
