@@ -5,13 +5,13 @@ PIP := $(BIN)/python -m pip install --quiet
 COMPILED := setup.py $(wildcard csrc/*) $(shell find src -name '*.pyx' -o -name '*.pxd')
 BUILD_NEEDS := import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"])
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench docs sanitize leaks aarch64 clean
 
 demo: $(VENV)/built $(VENV)/extra-formula $(VENV)/extra-plot
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/built $(VENV)/extra-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(TESTS)
 
 lint: $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff check .
@@ -23,6 +23,23 @@ bench: $(VENV)/built $(VENV)/extra-bench
 	mkdir -p build
 	$(BIN)/python -m pytest bench -W default --benchmark-json=build/bench.json
 	$(BIN)/python -m bench.report build/bench.json
+
+docs: $(VENV)/built $(VENV)/extra-all
+	$(BIN)/python -m tools.api_reference
+
+# Python itself has no sanitizer, so the run time is preloaded, with the C++ library whose
+# exceptions it intercepts. Python keeps memory at exit: `make leaks` looks for leaks instead.
+sanitize: $(VENV)/extra-test
+	FASTREG_SANITIZE=1 $(BIN)/python setup.py --quiet build -b build/sanitize --build-lib build/sanitize/lib
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 PYTHONMALLOC=malloc \
+	PYTHONPATH=$(CURDIR)/build/sanitize/lib $(BIN)/python -m pytest --capture=sys $(TESTS)
+
+leaks: $(VENV)/built $(VENV)/extra-test
+	FASTREG_LEAK_CALLS=100000 $(BIN)/python -m pytest -k leaks_nothing $(TESTS)
+
+aarch64: $(VENV)/installed
+	tools/aarch64.sh $(BIN)/python $(or $(TESTS),tests/kernels tests/solvers)
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

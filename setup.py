@@ -93,7 +93,7 @@ if __name__ == "__main__":  # cythonize's worker processes may import this file
         cmdclass={"build_ext": BuildKernels},
         ext_modules=cythonize(
             [extensions],
-            build_dir="build/cython",
+            build_dir="build/sanitize/cython" if SANITIZE else "build/cython",
             include_path=["src"],
             nthreads=os.cpu_count() if sys.platform == "linux" else 0,
             quiet=True,
