@@ -68,7 +68,7 @@ def test_a_pickle_names_only_the_public_class():
 
 def test_a_pickle_from_a_later_format_is_refused():
     with pytest.raises(ValueError, match="newer fastreg"):
-        Ridge().__setstate__({"_format": 99})
+        Ridge().__setstate__({"format": 99})
 
 
 def test_repr_shows_what_differs_from_the_defaults():

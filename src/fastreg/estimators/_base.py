@@ -9,6 +9,7 @@ import numpy as np
 
 import fastreg
 from fastreg._kernels.design import Design
+from fastreg._saving import Saved
 from fastreg._types import Floats
 from fastreg.estimators._columns import check_columns, record_columns
 from fastreg.estimators._routing import MetadataRequester
@@ -16,8 +17,6 @@ from fastreg.exceptions import DataConversionWarning, NotFittedError, compatible
 from fastreg.solvers._conversion import as_design, is_dask
 from fastreg.solvers._input import Data, linear_predictor
 from fastreg.solvers._result import LinearFit
-
-PICKLE_FORMAT = 1
 
 
 @cache
@@ -27,7 +26,7 @@ def _defaults(constructor: Any) -> dict[str, Any]:
     return {p.name: p.default for p in sorted(named, key=lambda p: p.name)}
 
 
-class Estimator(MetadataRequester):
+class Estimator(MetadataRequester, Saved):
     """The constructor of a subclass only stores its arguments, and `fit` checks them.
 
     `fit` sets attributes only once it has succeeded, and stores nothing but plain data.
@@ -37,11 +36,6 @@ class Estimator(MetadataRequester):
     _several_targets = False
     n_features_in_: int
     feature_names_in_: Any
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__.startswith("fastreg.") and cls.__name__ in dir(fastreg):
-            cls.__module__ = "fastreg"  # pickles then survive a move of the private module
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments; with `deep`, also those of estimators among them."""
@@ -73,17 +67,6 @@ class Estimator(MetadataRequester):
         defaults = _defaults(type(self).__init__)
         changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name])]
         return f"{type(self).__name__}({', '.join(changed)})"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_format": PICKLE_FORMAT}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if state.pop("_format") > PICKLE_FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was saved by a newer fastreg. Upgrade to open it."
-            )
-        self.__dict__.update(state)
 
     def __sklearn_clone__(self) -> Self:
         from sklearn.base import clone

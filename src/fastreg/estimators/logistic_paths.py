@@ -1,7 +1,7 @@
 """Logistic regression along a range of penalties."""
 
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,16 +20,9 @@ from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._glm.solver import penalty_factors
 from fastreg.solvers._input import as_row_values
 from fastreg.solvers._progress import progress
+from fastreg.solvers._result import LogisticPath
 
 _LEAST_RATIO = 1e-3  # stands in for an l1_ratio of zero in choosing the first C
-
-
-class LogisticPath(NamedTuple):
-    """`coefs` is p x Cs and `intercepts` has one per C; more than two classes come first."""
-
-    Cs: Floats
-    coefs: Floats
-    intercepts: Floats
 
 
 def check_Cs(Cs: Any) -> Floats:

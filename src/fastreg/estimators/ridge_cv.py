@@ -1,7 +1,7 @@
 """Ridge over a grid of penalties: the path, and the choice of one."""
 
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,15 +27,7 @@ from fastreg.solvers._linear.ridge_path import (
     spectrum_of,
 )
 from fastreg.solvers._linear.spectrum import Spectrum
-from fastreg.solvers._result import LinearFit
-
-
-class RidgePath(NamedTuple):
-    """`coefs` is p x alphas and `intercepts` has one per alpha; several targets come first."""
-
-    alphas: Floats
-    coefs: Floats
-    intercepts: Floats
+from fastreg.solvers._result import LinearFit, RidgePath
 
 
 def ridge_path(

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from fastreg._saving import Saved
 from fastreg._tables import Summary, Table, coefficient_table
-
-PICKLE_FORMAT = 1
 
 
 def critical_value(level: float, df: float = math.inf) -> float:
@@ -27,7 +26,7 @@ def two_sided_pvalues(statistic: NDArray[np.float64], df: float) -> NDArray[np.f
     return 2 * (special.ndtr(below) if math.isinf(df) else special.stdtr(df, below))
 
 
-class Fit(ABC):
+class Fit(Saved, ABC):
     """A fitted model.
 
     Attributes
@@ -41,10 +40,7 @@ class Fit(ABC):
     """
 
     # A subclass sets the attributes below and defines `vcov` and `summary`. Its instance
-    # attributes must be plain data, or be listed in `_unsaved`. A public subclass also sets
-    # `__module__`, so that pickles do not depend on the file that defines it.
-    __module__ = "fastreg.models"
-
+    # attributes must be plain data, or be listed in `_unsaved`.
     names: list[str]
     coef: NDArray[np.float64]
     loglik: float
@@ -130,15 +126,7 @@ class Fit(ABC):
         return self.summary()._repr_html_()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), **dict.fromkeys(self._unsaved), "format": PICKLE_FORMAT}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if state.get("format") != PICKLE_FORMAT:
-            raise ValueError(
-                f"This fit was saved in format {state.get('format')}, and this version of fastreg "
-                f"reads format {PICKLE_FORMAT}. Load it with the version that saved it, or refit."
-            )
-        vars(self).update({name: value for name, value in state.items() if name != "format"})
+        return super().__getstate__() | dict.fromkeys(self._unsaved)
 
 
 def _ratio(coef: NDArray[np.float64], se: NDArray[np.float64]) -> NDArray[np.float64]:

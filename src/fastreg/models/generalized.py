@@ -69,7 +69,6 @@ def glm(
 class GeneralizedLinearModel(LikelihoodFit, RegressionFit):
     """The result of `glm`. It has its `family`, `link`, `power`, `theta` and `theta_se`."""
 
-    __module__ = "fastreg.models"
     _default_residuals = "deviance"
 
     def __init__(

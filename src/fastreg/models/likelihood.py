@@ -40,7 +40,6 @@ class MLEFit(Fit):
     nll : the function. A pickle leaves it out; assign it again to get profile intervals.
     """
 
-    __module__ = "fastreg.models"
     _unsaved = ("nll",)
 
     def __init__(

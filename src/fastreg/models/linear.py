@@ -73,7 +73,6 @@ class LeastSquaresModel(RegressionFit):
 class LinearModel(LeastSquaresModel):
     """The result of `lm`."""
 
-    __module__ = "fastreg.models"
     _title = "Linear model"
 
     def __init__(self, frame: ModelFrame) -> None:

@@ -39,7 +39,6 @@ class MultinomialModel(LikelihoodFit):
     first in turn, with `names` such as "versicolor:(Intercept)"; `coef_matrix` has a row for each.
     """
 
-    __module__ = "fastreg.models"
     _title = "Multinomial model"
     dispersion = 1.0
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastreg._saving import Saved
 from fastreg.exceptions import ConvergenceWarning, warn
 from fastreg.models._optimisation.curvature import hessian_at
 from fastreg.models._optimisation.methods import check_method, run_method
@@ -16,7 +17,7 @@ _CONTROL = {"fnscale": 1.0, "maxit": None, "reltol": 1e-12, "seed": 0}
 
 
 @dataclass(frozen=True, eq=False)
-class OptimResult:
+class OptimResult(Saved):
     """The result of `optim`.
 
     Attributes
@@ -28,8 +29,6 @@ class OptimResult:
     message : the same in words.
     hessian : the second derivatives of `fn` at `par`, if they were asked for.
     """
-
-    __module__ = "fastreg.models"
 
     par: Vector
     value: float

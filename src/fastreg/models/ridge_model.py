@@ -53,7 +53,6 @@ class RidgeModel(LeastSquaresModel):
     gcv : n·RSS / (n - df)².
     """
 
-    __module__ = "fastreg.models"
     _title = "Ridge regression"
 
     def __init__(self, frame: ModelFrame, lam: Any) -> None:

@@ -1,13 +1,14 @@
 """What the linear solvers return."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+from fastreg._saving import Saved
 from fastreg._types import Floats
 
 
 @dataclass(slots=True, eq=False)
-class LinearFit:
+class LinearFit(Saved):
     """A fitted linear predictor.
 
     Attributes
@@ -30,3 +31,22 @@ class LinearFit:
     def only_target(self) -> Self:
         self.coef, self.intercept = self.coef[0], float(self.intercept[0])
         return self
+
+
+class RidgePath(NamedTuple):
+    """`coefs` is p x alphas and `intercepts` has one per alpha; several targets come first."""
+
+    alphas: Floats
+    coefs: Floats
+    intercepts: Floats
+
+
+class LogisticPath(NamedTuple):
+    """`coefs` is p x Cs and `intercepts` has one per C; more than two classes come first."""
+
+    Cs: Floats
+    coefs: Floats
+    intercepts: Floats
+
+
+RidgePath.__module__ = LogisticPath.__module__ = "fastreg.solvers"

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastreg._kernels.glm import family as kernel
 from fastreg._parameters import ParameterError, check_choice, check_number
+from fastreg._saving import Saved
 from fastreg._types import Floats
 
 DEFAULT_LINKS = {
@@ -27,8 +28,8 @@ _BY_POWER = {0.0: "gaussian", 1.0: "poisson", 2.0: "gamma"}
 
 
 @dataclass(frozen=True, slots=True)
-class Family:
-    """A distribution and a link. Build one with `as_family`.
+class Family(Saved):
+    """A distribution and a link. It is the `family` of a `GlmFit`.
 
     `power` is that of the variance function, if it has one. A negative binomial's `theta` is None
     while it is still to be estimated, and infinite in the Poisson limit. The methods work row by
@@ -52,6 +53,9 @@ class Family:
             distribution, parameter = self.name, self.theta
         code = kernel.DISTRIBUTIONS[distribution], kernel.LINKS[self.link], parameter
         object.__setattr__(self, "code", code)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Family, (self.name, self.link, self.power, self.theta)  # `code` may change
 
     def mean(self, eta: Any) -> Floats:
         return kernel.evaluate(self.code, "mean", eta)

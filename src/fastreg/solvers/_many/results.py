@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from fastreg._limits import require_memory
 from fastreg._parameters import check_flag
+from fastreg._saving import Saved
 from fastreg._types import Floats
 
 
 @dataclass(eq=False)
-class ManyFits:
+class ManyFits(Saved):
     """Least-squares or ridge fits, with a row or an entry for each.
 
     Attributes
