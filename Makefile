@@ -4,8 +4,11 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 COMPILED := setup.py $(wildcard csrc/*) $(shell find src -name '*.pyx' -o -name '*.pxd')
 BUILD_NEEDS := import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"])
+THEIR_MODULES := base ridge coordinate_descent sparse_coordinate_descent logistic huber ransac theil_sen common
+THEIR_TESTS := $(THEIR_MODULES:%=sklearn.linear_model.tests.test_%) sklearn.tests.test_kernel_ridge \
+	sklearn.linear_model._glm.tests.test_glm sklearn.preprocessing.tests.test_polynomial
 
-.PHONY: demo test lint bench docs sanitize leaks aarch64 clean
+.PHONY: demo test lint bench docs compatibility sanitize leaks aarch64 clean
 
 demo: $(VENV)/built $(VENV)/extra-formula $(VENV)/extra-plot
 	$(BIN)/python examples/demo.py
@@ -26,6 +29,11 @@ bench: $(VENV)/built $(VENV)/extra-bench
 
 docs: $(VENV)/built $(VENV)/extra-all
 	$(BIN)/python -m tools.api_reference
+
+# It lists the failures: see docs/scikit-learn.md for those that are expected.
+compatibility: $(VENV)/built $(VENV)/extra-test
+	-PYTHONPATH=tools $(BIN)/python -m pytest -c /dev/null -p no:cacheprovider -q --tb=no \
+	-p swap_into_scikit_learn --pyargs $(THEIR_TESTS)
 
 # Python itself has no sanitizer, so the run time is preloaded, with the C++ library whose
 # exceptions it intercepts. Python keeps memory at exit: `make leaks` looks for leaks instead.

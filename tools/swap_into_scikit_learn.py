@@ -10,7 +10,13 @@ from sklearn import linear_model
 
 import fastreg
 
+# Private helpers with which the tests work out what to expect.
+LENT = ("_get_loss", "_combinations", "_num_combinations")
+
 for home in (linear_model, sklearn.kernel_ridge, sklearn.preprocessing):
     for name in set(dir(home)) & set(dir(fastreg)):
-        if callable(getattr(home, name)):
-            setattr(home, name, getattr(fastreg, name))
+        theirs, ours = getattr(home, name), getattr(fastreg, name)
+        if callable(theirs):
+            setattr(home, name, ours)
+            for helper in vars(theirs).keys() & LENT:
+                setattr(ours, helper, vars(theirs)[helper])

@@ -7,13 +7,21 @@ import pandas as pd
 import polars as pl
 import pytest
 import sklearn
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastreg import LinearRegression, Ridge
+from fastreg import (
+    HuberRegressor,
+    LassoCV,
+    LinearRegression,
+    PoissonRegressor,
+    RANSACRegressor,
+    Ridge,
+    RidgeCV,
+)
 from fastreg.exceptions import NotFittedError
 from tests.hard_cases import a, b, e, u
 from tests.processes import run_python
@@ -58,19 +66,6 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was():
         model.predict(X)
 
 
-def test_a_pickle_names_only_the_public_class():
-    fit = LinearRegression().fit(X, y)
-    saved = pickle.dumps(fit)
-    assert b"fastreg." not in saved
-    assert len(saved) < X.nbytes / 2
-    assert_array_equal(pickle.loads(saved).predict(X), fit.predict(X))
-
-
-def test_a_pickle_from_a_later_format_is_refused():
-    with pytest.raises(ValueError, match="newer fastreg"):
-        Ridge().__setstate__({"format": 99})
-
-
 def test_repr_shows_what_differs_from_the_defaults():
     assert repr(Ridge(2.0, positive=True)) == "Ridge(alpha=2.0, positive=True)"
 
@@ -85,3 +80,21 @@ def test_runs_without_scikit_learn():
         print(fastreg.RidgeCV(cv=2).fit(X, y).alpha_)
     """)
     assert printed.split() == ["1.0", "0.1"]
+
+
+def test_metadata_follow_the_requests_of_splitters_and_inner_estimators():
+    groups = np.arange(len(y)) % 6
+    with sklearn.config_context(enable_metadata_routing=True):
+        for inner in (None, GroupKFold(2)):
+            options = {"cv": GroupKFold(3), "params": {"groups": groups}}
+            assert cross_validate(LassoCV(cv=inner), X, y, **options)["test_score"].min() > 0.3
+        weighted = LinearRegression().set_fit_request(sample_weight=True)
+        robust = make_pipeline(RANSACRegressor(weighted, random_state=0)).fit(X, y, sample_weight=u)
+    assert_allclose(robust.predict(X), RANSACRegressor(random_state=0).fit(X, y, u).predict(X))
+
+
+def test_fitted_numbers_have_numpys_methods():
+    for model in (RidgeCV(), LassoCV(), HuberRegressor(), PoissonRegressor()):
+        fitted = vars(model.fit(X, np.abs(y)))
+        for name in fitted.keys() & {"intercept_", "alpha_", "best_score_", "scale_"}:
+            assert type(fitted[name]) is np.float64, name

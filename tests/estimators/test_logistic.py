@@ -193,3 +193,24 @@ def test_tutorial_fits(reference_data):
     model = fastreg.LogisticRegression(C=np.inf).fit(table[:, :2], table[:, 2])
     found = np.r_[model.intercept_, model.coef_[0]]
     assert_allclose(found, [0.007221144, 0.251025660, 0.597812737], rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:Only one class is present")
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "neg_brier_score", "roc_auc"])
+@pytest.mark.parametrize("refit", [True, False])
+def test_folds_that_lack_a_class_do_not_decide(scoring, refit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 6))
+    y = (rng.logistic(size=400) < X @ [2, 2, -1, 1, 0, 0]) & (np.arange(400) >= 100)
+    X[:, 1] += 3 * X[:, 0]
+    rows = np.arange(400)
+    sound = [(rows[:200], rows[200:]), (rows[:300], rows[300:])]
+    lacking = [(rows[:50], rows[50:100]), (rows[:100], rows[100:200])]
+    if scoring == "roc_auc":
+        lacking.append((rows[100:], rows[:100]))
+    found, expected = (
+        LogisticRegressionCV(cv=folds, scoring=scoring, refit=refit).fit(X, y)
+        for folds in (lacking + sound, sound)
+    )
+    assert found.C_ == expected.C_ > 1e-3
+    assert_allclose(found.predict_proba(X), expected.predict_proba(X), rtol=1e-5)

@@ -47,6 +47,12 @@ def _request_setter(method: str) -> Callable[..., Any]:
     return set_request
 
 
+def request_of(consumer: Any, method: str, name: str) -> Any:
+    """True or an alias if the object's method asks for it, False if it declines, or else None."""
+    routing = consumer.get_metadata_routing() if hasattr(consumer, "get_metadata_routing") else None
+    return getattr(getattr(routing, method, None), "requests", {}).get(name)
+
+
 class MetadataRequester:
     """Gives a subclass `set_<method>_request` for each of its methods that takes metadata."""
 
@@ -64,5 +70,12 @@ class MetadataRequester:
         for method in _METHODS:
             aliases = self.__dict__.get("_requests", {}).get(method, {})
             for name in _metadata_of(type(self), method):
-                getattr(request, method).add_request(param=name, alias=aliases.get(name))
+                alias = aliases.get(name, self._default_request(method, name))
+                getattr(request, method).add_request(param=name, alias=alias)
         return request
+
+    def _default_request(self, method: str, name: str) -> Any:
+        """What is only handed on, to a splitter or an inner estimator, is requested as they do."""
+        if name == "groups":
+            return request_of(getattr(self, "cv", None), "split", name) or False
+        return request_of(getattr(self, "estimator", None), method, name)

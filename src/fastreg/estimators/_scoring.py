@@ -1,18 +1,27 @@
 """The `scoring` argument of cross-validated estimators, which is scikit-learn's."""
 
 from collections.abc import Callable
+from copy import copy
 from inspect import signature
 from typing import Any
 
 from fastreg._parameters import ParameterError
 from fastreg._splitting import take_rows
 from fastreg._types import Floats
+from fastreg.estimators._routing import request_of
 
 __all__ = ["make_scorer", "take_rows"]
 
+_WEIGHT = "sample_weight"
 
-def make_scorer(scoring: Any) -> Callable[[Any, Any, Any, Floats | None], float]:
-    """score(estimator, X, y, weights), from a scorer or the name of one of scikit-learn's."""
+
+def make_scorer(
+    scoring: Any, classes: Any = None
+) -> Callable[[Any, Any, Any, Floats | None], float]:
+    """score(estimator, X, y, weights), from a scorer or the name of one of scikit-learn's.
+
+    A metric of probabilities is told the `classes`, since a fold may lack some.
+    """
     if isinstance(scoring, str):
         try:
             from sklearn.metrics import get_scorer
@@ -24,14 +33,16 @@ def make_scorer(scoring: Any) -> Callable[[Any, Any, Any, Floats | None], float]
         scoring = get_scorer(scoring)
     if not callable(scoring):
         raise ParameterError(f"scoring must be None, a name or a function, but it is {scoring!r}.")
+    parameters = signature(getattr(scoring, "_score_func", scoring)).parameters
+    declines = hasattr(scoring, "_score_func") and request_of(scoring, "score", _WEIGHT) is False
+    of_probabilities = "predict_proba" in getattr(scoring, "_response_method", ())
+    if classes is not None and of_probabilities and "labels" in parameters:
+        scoring = copy(scoring)
+        scoring._kwargs = {"labels": classes} | scoring._kwargs
 
     def score(estimator: Any, X: Any, y: Any, weights: Floats | None) -> float:
-        if weights is not None and _takes_weights(scoring):
+        if weights is not None and _WEIGHT in parameters and not declines:
             return scoring(estimator, X, y, sample_weight=weights)
         return scoring(estimator, X, y)
 
     return score
-
-
-def _takes_weights(scorer: Any) -> bool:
-    return "sample_weight" in signature(getattr(scorer, "_score_func", scorer)).parameters

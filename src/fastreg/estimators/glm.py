@@ -83,7 +83,7 @@ class _DevianceRegressor(SummaryMixin, GlmEstimator, Regressor):
             penalty_factors(data, self.penalty_factor, self.standardize),
         )
         fit = fit_and_warn(problem, self._warm_start(self.warm_start, problem))
-        self.coef_, self.intercept_, self.n_iter_ = fit.coef, fit.intercept, fit.n_iter
+        self.coef_, self.intercept_, self.n_iter_ = fit.coef, np.float64(fit.intercept), fit.n_iter
         self._fitted_family = family.name, family.link, getattr(self, "power", None)
         self._record_problem(problem)
         return self

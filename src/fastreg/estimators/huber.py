@@ -59,5 +59,5 @@ class HuberRegressor(LinearRegressor):
         ):
             start = np.r_[self.intercept_, self.coef_, self.scale_]
         fit = fit_huber(data, self.epsilon, self.alpha, self.fit_intercept, self.max_iter, start)
-        self.scale_, self.outliers_, self.n_iter_ = fit.scale, fit.outliers, fit.n_iter
+        self.scale_, self.outliers_, self.n_iter_ = np.float64(fit.scale), fit.outliers, fit.n_iter
         return self._store(data, fit)

@@ -36,9 +36,26 @@ from fastreg.solvers._result import LinearFit
 _ACCURACY = (None, "warn", "accuracy")
 
 
+def _is_unset(value: Any) -> bool:
+    """scikit-learn's default, which its `get_params` gives, is "warn"."""
+    return value is None or (isinstance(value, str) and value == "warn")
+
+
 def _rows_of(problem: GlmProblem, rows: Indices) -> GlmProblem:
     offset = None if problem.offset is None else problem.offset[rows]
     return replace(problem, data=problem.data.take(rows), offset=offset)
+
+
+def _fit_to_one_class(part: GlmProblem) -> GlmFit | None:
+    """The stand-in for a training fold with one of two classes, whose best intercept is infinite.
+
+    It is the same at every penalty: no slopes, and the odds with half a row of the other class.
+    """
+    y = part.data.y if part.data.weights is None else part.data.y[part.data.weights > 0]
+    if part.k > 1 or not part.fit_intercept or y.min() < y.max():
+        return None
+    intercept = (2 * y[0] - 1) * np.log(2 * len(y) + 1)
+    return GlmFit(np.zeros(part.data.design.p), intercept, n_iter=0, family=part.family)
 
 
 def _mean_log_probability(eta: Floats, codes: Indices, weights: Floats | None) -> float:
@@ -123,7 +140,7 @@ class LogisticRegressionCV(LogisticClassifier):
         else:
             Cs = check_Cs(self.Cs)
         penalty = check_choice("penalty", self.penalty, PENALTIES[:-1])
-        if penalty in ("l1", "l2") or (penalty == "deprecated" and self.l1_ratios is None):
+        if penalty in ("l1", "l2") or (penalty == "deprecated" and _is_unset(self.l1_ratios)):
             return Cs, np.array([float(penalty == "l1")])
         if np.ndim(self.l1_ratios) != 1 or not len(self.l1_ratios):
             raise ParameterError(
@@ -144,7 +161,7 @@ class LogisticRegressionCV(LogisticClassifier):
         if problem.offset is not None:
             raise ParameterError("With an offset, scoring must be 'accuracy' or 'neg_log_loss'.")
         scorer, model, held_out = (
-            make_scorer(self.scoring),
+            make_scorer(self.scoring, classes),
             LogisticRegression(),
             take_rows(X, rows),
         )
@@ -161,7 +178,8 @@ class LogisticRegressionCV(LogisticClassifier):
         """As `LogisticRegression.fit`. `groups` goes to a splitter that uses them."""
         Cs, ratios = self._grid()
         rule, refit = check_choice("rule", self.rule, RULES), check_flag("refit", self.refit)
-        legacy = check_flag("use_legacy_attributes", self.use_legacy_attributes)
+        legacy = self.use_legacy_attributes
+        legacy = _is_unset(legacy) or check_flag("use_legacy_attributes", legacy)
         problem, classes = self._labelled_problem(X, y, sample_weight, offset)
         data, k = problem.data, problem.k
         n, p = data.design.n, data.design.p
@@ -172,25 +190,32 @@ class LogisticRegressionCV(LogisticClassifier):
         shape = len(folds), len(ratios), len(Cs)
         scores, n_iter = np.empty(shape), np.empty(shape, np.int32)
         paths = np.empty((*shape, k, p + 1))
+        telling = np.ones(len(folds), bool)  # whether a fold's scores depend on the penalty
         with progress(scores.size, self.verbose, type(self).__name__) as advance:
             for f, (train, test) in enumerate(folds):
                 part = _rows_of(problem, train)
                 score = self._fold_scorer(X, problem, classes, test, weights)
                 factors = penalty_factors(part.data, self.penalty_factor, self.standardize)
+                stand_ins = [only] * len(Cs) if (only := _fit_to_one_class(part)) else None
+                telling[f] = not stand_ins
                 for r, ratio in enumerate(ratios):
-                    for c, fit in enumerate(fit_path(part, 1 / Cs, ratio, factors, advance)):
+                    fits = stand_ins or fit_path(part, 1 / Cs, ratio, factors, advance)
+                    for c, fit in enumerate(fits):
                         scores[f, r, c], n_iter[f, r, c] = score(fit), fit.n_iter
                         paths[f, r, c, :, :p], paths[f, r, c, :, p] = fit.coef, fit.intercept
 
         # Among equal scores, the first C wins, and then the first ratio.
-        by_C = np.nan_to_num(scores.transpose(0, 2, 1).reshape(len(folds), -1), nan=-np.inf)
+        # A fold whose score is undefined, as an AUC is for one class, has no say either.
+        telling &= ~np.isnan(scores).all(axis=(1, 2))
+        used = np.flatnonzero(telling if telling.any() else ~telling)
+        by_C = np.nan_to_num(scores[used].transpose(0, 2, 1).reshape(len(used), -1), nan=-np.inf)
         if refit:
             best = by_C.sum(axis=0).argmax() % len(ratios)
-            picks: Any = [best], [choose_penalty(-scores[:, best].T, 1 / Cs, rule)]
+            picks: Any = [best], [choose_penalty(-scores[used, best].T, 1 / Cs, rule)]
         else:
             picks = np.divmod(by_C.argmax(axis=1), len(ratios))[::-1]
         ratio, C = float(ratios[picks[0]].mean()), float(Cs[picks[1]].mean())
-        mean = paths[np.arange(len(folds)), *picks].mean(axis=0)
+        mean = paths[used, *picks].mean(axis=0)
         final = LinearFit(mean[:, :p], mean[:, p]) if k > 1 else LinearFit(mean[0, :p], mean[0, p])
         if refit:
             factors = penalty_factors(data, self.penalty_factor, self.standardize)
@@ -209,7 +234,7 @@ class LogisticRegressionCV(LogisticClassifier):
 
     def _use_legacy_form(self, labels: list[Any]) -> None:
         def reorder(values: Any) -> Any:
-            return values[:, 0] if self.l1_ratios is None else values.swapaxes(1, 2)
+            return values[:, 0] if _is_unset(self.l1_ratios) else values.swapaxes(1, 2)
 
         self.C_, self.l1_ratio_ = (
             np.full(len(labels), self.C_),
@@ -228,7 +253,7 @@ class LogisticRegressionCV(LogisticClassifier):
         check_length(labels, len(eta), "y")
         weights = None if sample_weight is None else as_weights(sample_weight, len(eta))
         if self.scoring != "neg_log_loss":
-            return make_scorer(self.scoring)(self, X, y, weights)
+            return make_scorer(self.scoring, self.classes_)(self, X, y, weights)
         if not (known := np.isin(labels, self.classes_)).all():
             raise ValueError(
                 f"y holds {labels[~known].tolist()[0]!r}, which is not among the fitted classes."

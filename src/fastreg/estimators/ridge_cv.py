@@ -174,7 +174,7 @@ class RidgeCV(RidgeRegressor):
         if len(chosen) > 1:
             self.alpha_, self.best_score_, self.scores_ = alphas[chosen], best, scores
         else:
-            self.alpha_, self.best_score_ = alphas[chosen].item(), best.item()
+            self.alpha_, self.best_score_ = alphas[chosen[0]], best[0]
             self.scores_ = scores[0]
 
     def _leave_one_out(self, spectrum: Spectrum, alphas: Floats) -> tuple[Floats, list[int]]:
