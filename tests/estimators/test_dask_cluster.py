@@ -9,11 +9,11 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 from fastreg import Lasso, LinearRegression, LogisticRegression, PoissonRegressor
+from tests.cluster import two_workers
 
 CHUNKS = (5000, 0, 1, 12_000, 2999)
 MODELS = [LinearRegression(), Lasso(0.01), LogisticRegression(C=np.inf), PoissonRegressor(alpha=0)]
@@ -21,17 +21,7 @@ MODELS = [LinearRegression(), Lasso(0.01), LogisticRegression(C=np.inf), Poisson
 
 @pytest.fixture(scope="module")
 def client():
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            silence_logs=50,
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with two_workers() as client:
         yield client
 
 
