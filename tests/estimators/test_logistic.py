@@ -214,3 +214,13 @@ def test_folds_that_lack_a_class_do_not_decide(scoring, refit):
     )
     assert found.C_ == expected.C_ > 1e-3
     assert_allclose(found.predict_proba(X), expected.predict_proba(X), rtol=1e-5)
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], [1, 2]])
+@pytest.mark.parametrize("scoring", ["f1", "average_precision", "neg_brier_score"])
+def test_folds_are_scored_with_the_second_class_as_positive(labels, scoring):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 2))
+    y = 1 * (rng.logistic(size=150) < X[:, 0] - 1)
+    model = LogisticRegressionCV(Cs=3, scoring=scoring, use_legacy_attributes=False)
+    assert_allclose(model.fit(X, np.take(labels, y)).scores_, model.fit(X, y).scores_)

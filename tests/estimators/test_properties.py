@@ -118,3 +118,48 @@ def test_input_is_left_unchanged(model, problem):
     predictions(model, X, y)
     assert_array_equal(X, before[0])
     assert_array_equal(y, before[1])
+
+
+@having("weights")
+def test_rows_without_weight_may_hold_wild_values(model, problem):
+    X, y = problem
+    wild, weights = np.r_[X, 1e9 * X[:5]], np.arange(N + 5) < N
+    found = predictions(model, wild, np.r_[y, y[:5]], X, sample_weight=weights)
+    assert_same(found, predictions(model, X, y))
+
+
+@having("offsets")
+def test_constant_columns_change_nothing(model, problem):
+    X, y = problem
+    by_width = {"gamma": 0.2, "min_samples": 10, "bandwidth": 2.0}  # defaults count the columns
+    model = clone(model).set_params(**{k: v for k, v in by_width.items() if hasattr(model, k)})
+    assert_same(
+        predictions(model, np.c_[X, np.zeros(N), np.full(N, 0.1)], y), predictions(model, X, y)
+    )
+
+
+@having()
+@pytest.mark.parametrize("fault", ["NaN", "infinity", "masked"])
+def test_missing_values_are_refused(model, fault):
+    X, y = np.random.default_rng(0).normal(size=(N, P)), 1.0 + np.arange(N) % 2
+
+    def spoil(values):
+        spoilt = np.ma.array(values, copy=True) if fault == "masked" else values.copy()
+        spoilt[7] = {"NaN": np.nan, "infinity": np.inf, "masked": np.ma.masked}[fault]
+        return spoilt
+
+    word = "infinity" if fault == "infinity" else "NaN"
+    with pytest.raises(ValueError, match=f"y contains {word}"):
+        clone(model).fit(X, spoil(y))
+    for call in (clone(model).fit, clone(model).fit(X, y).score):
+        with pytest.raises(ValueError, match=f"X contains {word} at row 7, column 0"):
+            call(spoil(X), y)
+
+
+@pytest.mark.parametrize("model", [fr.RidgeCV(), fr.LogisticRegression(), fr.Lasso()], ids=repr)
+def test_the_ends_of_the_floating_point_range(model):
+    X = np.random.default_rng(0).normal(size=(N, P))
+    y = np.digitize(X[:, 0], [-1, 1])
+    assert_same(predictions(model, 1e-170 * X, y), predictions(model, 0 * X, y))
+    with pytest.raises(ValueError, match="squares overflow"):
+        clone(model).fit(1e200 * X, y)

@@ -133,6 +133,14 @@ def test_collinear_columns_share_their_coefficient(rng, alpha):
     assert_allclose(fit.coef, huber(X, y, alpha=alpha / 5).coef * [0.2, 0.4, 0], atol=1e-8)
 
 
+def test_collinear_columns_give_no_weight_to_one_in_tiny_units(rng):
+    X, y, _ = contaminated(rng, 200, 3)
+    X = np.c_[X, X[:, 0] + X[:, 1], 1e-9 * rng.normal(size=200), 1.7e9 + 10 * X[:, 2] ** 2]
+    fit = huber(X, 1e6 * y, alpha=1e-4)
+    # The optimum has 2·alpha·|coef| ≤ 2·epsilon·Σ|x|.
+    assert abs(fit.coef[4]) <= 1.35 * np.abs(X[:, 4]).sum() / 1e-4
+
+
 def test_integer_weights_equal_repeated_rows(rng):
     X, y, _ = contaminated(rng, 100, 3)
     counts = rng.integers(0, 3, 100)

@@ -20,7 +20,7 @@ def make_scorer(
 ) -> Callable[[Any, Any, Any, Floats | None], float]:
     """score(estimator, X, y, weights), from a scorer or the name of one of scikit-learn's.
 
-    A metric of probabilities is told the `classes`, since a fold may lack some.
+    A metric is told the `classes`, since a fold may lack some, and that the second is positive.
     """
     if isinstance(scoring, str):
         try:
@@ -35,10 +35,12 @@ def make_scorer(
         raise ParameterError(f"scoring must be None, a name or a function, but it is {scoring!r}.")
     parameters = signature(getattr(scoring, "_score_func", scoring)).parameters
     declines = hasattr(scoring, "_score_func") and request_of(scoring, "score", _WEIGHT) is False
-    of_probabilities = "predict_proba" in getattr(scoring, "_response_method", ())
-    if classes is not None and of_probabilities and "labels" in parameters:
+    if classes is not None and hasattr(scoring, "_score_func"):
+        told = {"pos_label": classes[-1]} if len(classes) == 2 else {}
+        if "predict_proba" in scoring._response_method:
+            told["labels"] = classes
         scoring = copy(scoring)
-        scoring._kwargs = {"labels": classes} | scoring._kwargs
+        scoring._kwargs = {key: told[key] for key in told if key in parameters} | scoring._kwargs
 
     def score(estimator: Any, X: Any, y: Any, weights: Floats | None) -> float:
         if weights is not None and _WEIGHT in parameters and not declines:

@@ -253,7 +253,7 @@ class LogisticRegressionCV(LogisticClassifier):
         check_length(labels, len(eta), "y")
         weights = None if sample_weight is None else as_weights(sample_weight, len(eta))
         if self.scoring != "neg_log_loss":
-            return make_scorer(self.scoring, self.classes_)(self, X, y, weights)
+            return make_scorer(self.scoring)(self, X, y, weights)
         if not (known := np.isin(labels, self.classes_)).all():
             raise ValueError(
                 f"y holds {labels[~known].tolist()[0]!r}, which is not among the fitted classes."

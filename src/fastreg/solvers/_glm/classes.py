@@ -17,6 +17,8 @@ def as_labels(y: Any, on_column: Callable[[], None] | None = None) -> NDArray[An
     if y is None:
         raise ValueError("This fit requires y to be passed, but the target y is None.")
     refuse_dask(y, "y")
+    if hasattr(y, "filled") and np.ma.is_masked(y):
+        _check_label(None)
     labels = np.asarray(y.toarray() if is_sparse(y) else y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         given = np.array(y, object)  # NumPy has made text of any number or NaN among the text

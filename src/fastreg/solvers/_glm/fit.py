@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastreg._kernels.threads import NotFiniteError
 from fastreg.solvers._glm.problem import GlmFit, GlmProblem
 from fastreg.solvers._result import LinearFit
 
@@ -92,5 +93,8 @@ def _optimum(problem: GlmProblem, start: LinearFit | None, least_pivot: float) -
     if fit is not None and fit.outcome == "stalled" and problem.family.is_bounded:
         fit = approach_boundary(problem, fit)
     if fit is not None and fit.outcome == "diverging":
-        fit = follow_divergence(problem, fit)
+        try:
+            fit = follow_divergence(problem, fit)
+        except NotFiniteError:
+            raise problem.data.not_finite() from None
     return fit

@@ -12,4 +12,7 @@ def shortest_equivalent(
     """The shortest coef, with its intercept, that predicts the same for the rows that count."""
     fitted, _ = products.predict(data.design, coef, intercept)
     fit = fit_ridge(data.with_y(fitted), 0.0, fit_intercept)
-    return (coef, intercept) if fit.rank == data.design.p else (fit.coef, fit.intercept)
+    # The rounding of `fitted` can give a column in tiny units a large coefficient.
+    if fit.rank == data.design.p or fit.coef @ fit.coef >= coef @ coef:
+        return coef, intercept
+    return fit.coef, fit.intercept

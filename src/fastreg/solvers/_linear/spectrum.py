@@ -17,6 +17,7 @@ from fastreg.solvers._linear.wide import Dual
 
 _KERNEL_CONDITION = 1e6  # up to here, the kernel's eigenvalues give ten digits
 _SIMILAR_NORMS = 1e3
+_LARGEST_SQUARED = 1e154
 
 
 @dataclass(eq=False)
@@ -109,7 +110,7 @@ def decompose(
 
 
 def _singular_triplets(R: Floats, rank: int) -> tuple[Floats, Floats, Floats]:
-    norms = np.linalg.norm(R, axis=0)
+    norms = np.abs(R).max(axis=0, initial=0)
     if rank == 0 or norms.max() < _SIMILAR_NORMS * norms[norms > 0].min():
         U, s, Vt = svd(R, check_finite=False)
         return U[:, :rank], s[:rank], Vt[:rank]
@@ -123,6 +124,8 @@ def _decompose_tall(data: Data, fit_intercept: bool, scale: Floats) -> Spectrum:
     R, projection, x_excess, y_excess = factors.centred()
     R[:, factors.constant_columns()] = 0
     U, s, Vt = _singular_triplets(R / scale, len(R) - len(factors.aliased))
+    if not s.max(initial=0) < _LARGEST_SQUARED:
+        raise data.not_finite()
     Vt[:, factors.constant_columns()] = 0
     basis = Vt / scale / s[:, None]
 
