@@ -1,5 +1,6 @@
 """Turn what users hold (lists, arrays, sparse matrices, tables) into a Design."""
 
+import math
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -205,5 +206,5 @@ def as_design(X: Any, name: str = "X") -> Design:
 def block_design(blocks: list[Any], n: int) -> Design:
     """The design whose columns are these blocks side by side: arrays of n rows, and Factors."""
     blocks = [block if isinstance(block, Factor) else as_numbers(block, "X") for block in blocks]
-    widths = [b.n_columns if isinstance(b, Factor) else np.prod(b.shape[1:]) for b in blocks]
+    widths = [b.n_columns if isinstance(b, Factor) else math.prod(b.shape[1:]) for b in blocks]
     return Design(blocks, n, int(sum(widths)))

@@ -8,6 +8,7 @@ relative accuracy, whatever the units and correlations of the parameters.
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,7 +103,8 @@ def _sizes(x: Vector) -> Vector:
 
 def _inverse(steps: Vector) -> Vector:
     rows = np.abs(steps).max(axis=1)
-    return np.linalg.pinv(steps / rows[:, None], rcond=1e-17) / rows
+    left, sizes, right = np.linalg.svd(steps / rows[:, None])
+    return right.T / np.where(sizes > 1e-17 * sizes[0], sizes, np.inf) @ left.T / rows
 
 
 def measure(
@@ -133,7 +135,7 @@ def measure(
         )
 
     hessian = _second_differences(f, x, value, steps, second)
-    far_up, far_down = (np.array([f(x + k * step) - value for step in steps.T]) for k in (2, -2))
+    far_up, far_down = _changes(f, x, value, 2 * steps)
     far = far_up + far_down
     # Doubling a step multiplies the second difference by 2 at a kink, by 4 on a parabola and by 16
     # along the tangent to a curved valley. Richardson's extrapolation removes that quartic term.
@@ -152,19 +154,59 @@ def measure(
         hessian, gradient, smooth = np.diag(second), (up - down) / 2, False
 
     hessian /= rise * np.outer(size, size)
+    steps, gradient, diagonal = steps / size, gradient / size / rise, np.diag(hessian)
+    bend = max(0, 1 - np.abs(diagonal).min() - 10 * noise / rise)
+    settled = bool(np.linalg.eigvalsh(hessian + np.diag(1 - diagonal))[0] > 0.1)
+    on_floor = False
+    if settled and smooth and bend > 0.1 and len(x) > 1 and gradient @ gradient < 1:
+        j = int(diagonal.argmin())
+        along, slope, second = _along_floor(f, x, steps, j, rise)
+        if on_floor := 0 < diagonal[j] / 2 < second < 2 * diagonal[j]:
+            hessian[j] = hessian[:, j] = 0
+            steps[:, j], gradient[j], hessian[j, j] = along, slope, second
+
     curvature, turn = np.linalg.eigh(hessian)
-    bend = max(0, 1 - np.abs(np.diag(hessian)).min() - 10 * noise / rise)
-    np.fill_diagonal(hessian, 1)
-    settled = bool(np.linalg.eigvalsh(hessian)[0] > 0.1)
-    gradient = turn.T @ (gradient / size / rise)
-    steps = steps / size @ turn
-    weakest = np.abs(curvature).argmin()
-    if settled and smooth and 0 < curvature[weakest] < 0.3:
+    steps, gradient, weakest = steps @ turn, turn.T @ gradient, np.abs(curvature).argmin()
+    if settled and smooth and not on_floor and 0 < curvature[weakest] < 0.3:
         halved = _extrapolated(f, x, value, steps[:, weakest] / 2) * 4 / rise
         # Halving also exposes the sixth power, which is all the curvature of a curved ridge.
         agree = 0.7 < halved / curvature[weakest] < 1.4
         curvature[weakest] = (16 * halved - curvature[weakest]) / 15 if agree else 0
     return Quadratic(steps, rise, gradient, curvature, noise, bend, settled, smooth)
+
+
+def _along_floor(
+    f: Function, x: Vector, steps: Vector, j: int, rise: float
+) -> tuple[Vector, float, float]:
+    """Return step j turned along the floor of its valley, and f's slope and curvature there.
+
+    A straight step climbs the wall of a curved valley, which hides the curvature of the floor.
+    Here each end of the step first descends, by Newton's method in the other directions.
+    """
+    walls = np.delete(steps, j, axis=1)
+
+    def floor(point: Vector) -> Vector:
+        for _ in range(6):
+            value = f(point)
+            up, down = _changes(f, point, value, walls)
+            hessian, slopes = _second_differences(f, point, value, walls, up + down), (up - down) / 2
+            if not np.isfinite(hessian).all():
+                break
+            lengths = np.linalg.lstsq(hessian, slopes)[0]
+            point = point - walls @ lengths
+            if lengths @ slopes < 1e-4 * rise:
+                break
+        return point
+
+    points = [floor(x + k * steps[:, j]) for k in (-1, 0, 1)]
+    behind, middle, ahead = map(f, points)
+    slope, second = (ahead - behind) / 2, (ahead - middle) + (behind - middle)
+    return (points[2] - points[0]) / 2, slope / rise, second / rise
+
+
+def _changes(f: Function, x: Vector, value: float, steps: Vector) -> Vector:
+    """Return how f changes over each step, and in a second row over its reverse."""
+    return np.array([[f(x + step) - value for step in side.T] for side in (steps, -steps)])
 
 
 def _principal_axes(frame: Vector) -> Vector:
@@ -190,7 +232,11 @@ def _noise(f: Function, x: Vector, value: float, step: Vector) -> float:
         values = [f(x + k * spacing) if k else value for k in range(-3, 4)]
         if not math.isfinite(sum(values)):
             return math.inf
-        return math.sqrt(np.mean(np.diff(values, 4) ** 2) / 70) if len(set(values)) > 3 else 0
+        if len(set(values)) <= 3:
+            return 0
+        for _ in range(4):
+            values = [later - earlier for earlier, later in pairwise(values)]
+        return math.hypot(*values) / math.sqrt(70 * len(values))
 
     floor, noise = EPS * abs(value), roughness(1e-3)
     for fraction in (3e-2, 1, 30):  # in single precision, f moves in jumps that must be spanned
@@ -214,7 +260,7 @@ def _size_step(
     f: Function, x: Vector, value: float, step: Vector, rise: float, limit: Vector
 ) -> tuple[Vector, float, float]:
     """Scale `step` until its second difference is about `rise`; also return f's two changes."""
-    longest = float(np.min(limit / np.abs(step)))
+    longest = float((limit / np.abs(step)).min())
     short, long, t = 0.0, math.inf, min(1.0, longest)
     for _ in range(40):
         trial = t * step
@@ -240,7 +286,7 @@ def _second_differences(
 ) -> Vector:
     """Return stepsᵀ H steps, given its diagonal."""
     hessian = np.diag(diagonal)
-    for i in range(len(x)):
+    for i in range(len(diagonal)):
         for j in range(i):
             both = steps[:, i] + steps[:, j]
             joint = (f(x + both) - value) + (f(x - both) - value)
