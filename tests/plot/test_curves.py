@@ -104,8 +104,8 @@ def test_other_columns_are_held_and_noted(cars):
     fit = lm("mpg ~ factor(cyl) + wt + hp", cars)
     ax = plot.curve(fit)
     grid, values = ax.lines[0].get_data()
-    assert (ax.get_xlabel(), ax.get_title("right")) == ("wt", "at cyl = 6, hp = 123")
-    assert_allclose(values, fit.coef @ [1, 1, 0, 0, 123] + fit.coef[3] * grid)
+    assert (ax.get_xlabel(), ax.get_title("right")) == ("wt", "at cyl = 8, hp = 123")
+    assert_allclose(values, fit.coef @ [1, 0, 1, 0, 123] + fit.coef[3] * grid)
     grid, values = plot.curve(fit, along="hp", at={"cyl": 4, "wt": 2.5}).lines[0].get_data()
     assert_allclose(values, fit.coef @ [1, 0, 0, 2.5, 0] + fit.coef[4] * grid)
 

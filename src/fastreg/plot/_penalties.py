@@ -64,7 +64,10 @@ def path(
     order = _on_log_axis(traced.penalties)
     penalties, coefs = traced.penalties[order], traced.coefs.reshape(len(labels), -1)[:, order]
     sizes = np.abs(coefs).max(axis=1)
-    named, others = np.split(np.argsort(-sizes, kind="stable"), [len(COLOURS)])
+    by_size = np.argsort(-sizes, kind="stable")
+    if len(by_size) > len(COLOURS) and sizes.any():
+        by_size = by_size[sizes[by_size] > 0]
+    named, others = np.split(by_size, [len(COLOURS)])
 
     ax = labelled_axes(ax, traced.parameter, "Coefficient")
     ax.set_xscale("log")

@@ -246,6 +246,7 @@ def _against_leverage(ax: Any, r: _Residuals) -> None:
         style = {"color": COLOURS[0], "marker": "s", "label": "fitted exactly"}
         add_points(ax, h[alone], np.zeros(alone.sum()), **style)
         add_legend(ax)
+    ax.locator_params("x", nbins=5)  # small leverages have long labels
     _add_zero(ax)
     _add_cooks_contours(ax, 1.08 * h.max() or 1, r.rank)
 

@@ -71,9 +71,9 @@ def _present(column: NDArray[Any]) -> NDArray[Any]:
     return column
 
 
-def _typical(column: NDArray[Any]) -> Any:
+def _typical(column: NDArray[Any], is_factor: bool) -> Any:
     """A value that occurs: the median, or the commonest level."""
-    if column.dtype.kind in "iufM":
+    if column.dtype.kind in "iufM" and not is_factor:
         values = _present(column)
         middle = (len(values) - 1) // 2
         return np.partition(values, middle)[middle] if len(values) else column[0]
@@ -132,7 +132,7 @@ class Section:
             elif name not in factors and (monomial := _monomial(column, bases)):
                 self._followers[name] = monomial
             else:
-                self._held[name] = _typical(column)
+                self._held[name] = _typical(column, name in factors)
         self._noted = [n for n in self._held if n in given or _varies(self.columns[n])]
         self._is_certain = along is not None or not self._noted
 
