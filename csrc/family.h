@@ -9,7 +9,7 @@ enum { FR_GAUSSIAN, FR_BINOMIAL, FR_POISSON, FR_GAMMA, FR_TWEEDIE, FR_NEGATIVE_B
 
 /* Under the links before FR_IDENTITY, η has no units. The others are powers of the mean. */
 enum {
-    FR_LOGIT, FR_PROBIT, FR_CLOGLOG, FR_LOG,
+    FR_LOGIT, FR_PROBIT, FR_CLOGLOG, FR_CAUCHIT, FR_LOG,
     FR_IDENTITY, FR_INVERSE, FR_INVERSE_SQUARE, FR_SQRT
 };
 
@@ -23,7 +23,7 @@ static inline int fr_is_convex(const fr_family *family) {
     int link = family->link;
     switch (family->distribution) {
     case FR_GAUSSIAN: return link == FR_IDENTITY;
-    case FR_BINOMIAL: return link <= FR_IDENTITY;
+    case FR_BINOMIAL: return link <= FR_IDENTITY && link != FR_CAUCHIT;
     case FR_POISSON: return link == FR_LOG || link == FR_IDENTITY || link == FR_SQRT;
     case FR_GAMMA: return link == FR_LOG || link == FR_INVERSE;
     case FR_TWEEDIE: return link == FR_LOG && family->parameter > 1 && family->parameter < 2;

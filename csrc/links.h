@@ -6,6 +6,7 @@
 #include "family.h"
 
 #define LOG_ROOT_TWO_PI 0.91893853320467274178
+#define PI 3.14159265358979323846
 #define ROOT_HALF 0.70710678118654752440
 
 typedef struct {
@@ -77,6 +78,18 @@ INLINE Mean cloglog_mean(vec eta) {
                   eta == eta};
 }
 
+INLINE Mean cauchit_mean(vec eta) {
+    vec tail = vector_abs(eta), share = 1 / (1 + eta * eta), density = share / PI;
+    for (int k = 0; k < LANES; k++) tail[k] = atan2(1, tail[k]) / PI;
+    ivec positive = eta > 0;
+    Curve mu = {choose(positive, 1 - tail, tail), density, -2 * times(density, eta * share)};
+    Curve rest = {choose(positive, tail, 1 - tail), -density, -mu.second};
+    Mean m = {mu, log_of(mu), log_of(rest), eta == eta};
+    m.log_mu.value = choose(positive, vector_log1p(-tail), m.log_mu.value);
+    m.log_rest.value = choose(positive, m.log_rest.value, vector_log1p(-tail));
+    return m;
+}
+
 INLINE Curve power_curve(vec mu, vec eta, double power) {
     vec first = power * mu / eta;
     return (Curve){mu, first, (power - 1) * first / eta};
@@ -90,6 +103,7 @@ INLINE Mean mean_of(int distribution, int link, vec eta) {
     case FR_LOGIT: return logit_mean(eta);
     case FR_PROBIT: return probit_mean(eta);
     case FR_CLOGLOG: return cloglog_mean(eta);
+    case FR_CAUCHIT: return cauchit_mean(eta);
     case FR_LOG:
         mu = vector_exp(eta);
         m = (Mean){.mu = {mu, mu, mu}, .log_mu = {eta, splat(1), splat(0)}, .valid = eta == eta};
@@ -132,6 +146,10 @@ INLINE vec predictor_of(int link, vec mu) {
     case FR_LOGIT: return vector_log(mu / (1 - mu));
     case FR_PROBIT: return normal_quantile(mu);
     case FR_CLOGLOG: return vector_log(-vector_log1p(-mu));
+    case FR_CAUCHIT:
+        for (int k = 0; k < LANES; k++)
+            mu[k] = mu[k] > 0.5 ? 1 / tan(PI * (1 - mu[k])) : -1 / tan(PI * mu[k]);
+        return mu;
     case FR_LOG: return vector_log(mu);
     case FR_IDENTITY: return mu;
     case FR_INVERSE: return 1 / mu;

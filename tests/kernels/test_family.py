@@ -35,6 +35,7 @@ def test_binomial_deviances_keep_their_tails():
         "logit": (special.log_expit(-ETA), special.log_expit(ETA)),
         "probit": (special.log_ndtr(-ETA), special.log_ndtr(ETA)),
         "cloglog": (-np.exp(ETA), cloglog),
+        "cauchit": (np.log(np.arctan2(1, ETA) / np.pi), np.log(np.arctan2(1, -ETA) / np.pi)),
     }
     for link, by_response in logs.items():
         for y, expected in enumerate(by_response):

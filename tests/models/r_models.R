@@ -37,6 +37,7 @@ models <- list(
   model("datasets/mtcars", "am ~ cyl + hp + wt", family = "binomial", cluster = "carb"),
   model("MASS/birthwt", "low ~ age + lwt + factor(race) + smoke + ht + ui + ftv", family = "binomial", scope = "~ .^2 - ht:ui - factor(race):ht"),
   model("MASS/Pima.tr", "factor(type) ~ .", family = "binomial", link = "probit"),
+  model("MASS/Pima.tr", "factor(type) ~ glu + bmi + age", family = "binomial", link = "cauchit"),
   model("datasets/esoph", "cbind(ncases, ncontrols) ~ agegp + alcgp + tobgp", family = "binomial", cluster = "agegp"),
   model("MASS/menarche", "I(Menarche / Total) ~ Age", family = "binomial", link = "cloglog", weights = "Total"),
   model("MASS/menarche", "cbind(Menarche, Total - Menarche) ~ poly(Age, 2)", family = "quasibinomial"),

@@ -297,7 +297,7 @@ def test_underdispersed_counts_have_infinite_theta(rng):
         ([1, 2, np.inf], {}, "y contains infinity at row 2"),
         ([1, 2, 3], {"family": "tweedie"}, "power must be"),
         ([1, 2, 3], {"theta": 1}, "theta belongs to"),
-        ([1, 2, 3], {"link": "cauchit"}, "link must be one of"),
+        ([1, 2, 3], {"link": "cauchy"}, "link must be one of"),
         ([1, 2, 3], {"offset": [0, np.nan, 0]}, "offset contains NaN"),
     ],
 )

@@ -29,7 +29,7 @@ def test_quasi_separation_names_its_column_and_gets_the_others_right():
     assert_allclose([fit.intercept, fit.coef[0]], [-0.1241895, -0.0269219], atol=1e-7)
 
 
-@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
 @pytest.mark.parametrize("n", [40, 20_000])
 def test_complete_separation(rng, link, n):
     X = rng.normal(size=(n, 3)) * [1e6, 1e-6, 1]
@@ -67,7 +67,7 @@ def test_more_columns_than_rows(rng):
     assert separated(rng.normal(size=(20, 50)), np.arange(20) % 2, "binomial")
 
 
-@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog", "cauchit"])
 def test_verdicts_agree_with_linear_programming(rng, link):
     verdicts = []
     for trial in range(120):

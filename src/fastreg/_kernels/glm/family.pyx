@@ -16,8 +16,8 @@ DISTRIBUTIONS = {
 }
 LINKS = {
     "identity": FR_IDENTITY, "log": FR_LOG, "logit": FR_LOGIT, "probit": FR_PROBIT,
-    "cloglog": FR_CLOGLOG, "inverse": FR_INVERSE, "inverse_square": FR_INVERSE_SQUARE,
-    "sqrt": FR_SQRT,
+    "cloglog": FR_CLOGLOG, "cauchit": FR_CAUCHIT, "inverse": FR_INVERSE,
+    "inverse_square": FR_INVERSE_SQUARE, "sqrt": FR_SQRT,
 }
 FUNCTIONS = {
     "mean": FR_MEAN, "slope": FR_SLOPE, "fisher_weight": FR_FISHER_WEIGHT, "deviance": FR_DEVIANCE,

@@ -143,6 +143,10 @@ class Family(Saved):
                 f"Some value(s) of y are out of the valid range of the {self.name} family: y must "
                 f"be {wanted}, but it is {y[row]:g} at row {row}. {remedy}"
             )
+        if not binomial and least >= 1 and self.code[1] < kernel.LINKS["log"]:
+            raise ValueError(
+                f"The {self.link} link gives means below 1, unlike any y. Use the log link."
+            )
         unlimited = power == 0 and self.link != "log"
         if fit_intercept and not unlimited and (greatest <= 0 or (binomial and least == 1)):
             found = f"only one class: {least:g}" if binomial else "no value above 0"

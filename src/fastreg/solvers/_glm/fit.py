@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastreg._kernels.threads import NotFiniteError
+from fastreg.solvers._glm.families import as_family
 from fastreg.solvers._glm.problem import GlmFit, GlmProblem
 from fastreg.solvers._result import LinearFit
 
@@ -83,6 +84,12 @@ def _fit(problem: GlmProblem, start: LinearFit | None, minimum_norm: bool) -> Gl
 
 def _optimum(problem: GlmProblem, start: LinearFit | None, least_pivot: float) -> GlmFit | None:
     fit = problem.run(start, least_pivot)
+    if fit is not None and (problem.family.name, problem.family.link) == ("binomial", "cauchit"):
+        # In its long tails the Hessian vanishes unnoticed. Separation does not depend on the link.
+        twin = _optimum(replace(problem, family=as_family("binomial"), inference=False), None, 0.0)
+        if twin and twin.separated:
+            fit.separated, fit.infinite_intercept = twin.separated, twin.infinite_intercept
+            return replace(fit, converged=False, outcome="diverging")
     if fit is None or fit.converged:
         return fit
     from fastreg.solvers._glm.bounds import approach_boundary, start_elsewhere

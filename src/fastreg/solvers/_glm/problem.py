@@ -38,6 +38,7 @@ class GlmFit(LinearFit):
     theta_se : the standard error of an estimated `theta`.
     aliased : the columns that depend on those before them.
     separated : the columns whose coefficients are infinite at the optimum, fastest growing first.
+    infinite_intercept : whether the intercept grows with them.
     on_boundary : whether some fitted means are at the edge of the family's range, which a link
         such as the binomial's log can reach.
     classes : the multinomial's sorted labels.
@@ -54,6 +55,7 @@ class GlmFit(LinearFit):
     theta_se: float = nan
     aliased: tuple[int, ...] = ()
     separated: tuple[int, ...] = ()
+    infinite_intercept: bool = False
     on_boundary: bool = False
     classes: Any = None
 

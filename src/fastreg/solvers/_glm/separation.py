@@ -29,7 +29,7 @@ def follow_divergence(problem: GlmProblem, fit: GlmFit) -> GlmFit:
     probe, n_iter = replace(problem, max_iter=_STEPS, inference=False), fit.n_iter
     for _ in range(_MOST_ROUNDS):
         further = probe.run(fit, watch=False)
-        fit.separated = _separated_columns(problem, fit, further)
+        fit.separated, fit.infinite_intercept = _separated_columns(problem, fit, further)
         if fit.separated:
             break
         fit = problem.run(further)
@@ -74,10 +74,11 @@ def _leftover(problem: GlmProblem, fit: GlmFit, further: GlmFit, direction: Floa
     return ColumnMoments.of(as_design(whole), _movement(problem, fit, further)[1])
 
 
-def _separated_columns(problem: GlmProblem, fit: GlmFit, further: GlmFit) -> tuple[int, ...]:
+def _separated_columns(problem: GlmProblem, fit: GlmFit, further: GlmFit) -> tuple[Any, bool]:
+    """The columns that grow without limit, and whether the intercept does too."""
     counted, still, imperfect = problem.add_up(_survey_movement, fit, further)
     if imperfect or (still and still.weight == counted.weight):
-        return ()
+        return (), False
 
     direction, centred = np.atleast_2d(further.coef - fit.coef), problem.fit_intercept
     speed = np.abs(direction).max(axis=0) * counted.spread(centred)
@@ -88,5 +89,6 @@ def _separated_columns(problem: GlmProblem, fit: GlmFit, further: GlmFit) -> tup
         whole = problem.add_up(_leftover, fit, further, direction)
         left = whole.spread(True).max() if centred else whole.mean.mean()
         if left > 0.01 * parts.sum() > 0:
-            return ()
-    return tuple(j for j in np.argsort(-speed, kind="stable").tolist() if named[j])
+            return (), False
+    columns = tuple(j for j in np.argsort(-speed, kind="stable").tolist() if named[j])
+    return columns, bool(np.abs(further.intercept - fit.intercept).max() > _MOVED * speed.max())

@@ -52,7 +52,8 @@ def glm(
     y : n responses. For the binomial, 0 and 1 or proportions; for the multinomial, any labels.
     family : "gaussian", "binomial", "poisson", "gamma", "inverse_gaussian", "tweedie",
         "negative_binomial" or "multinomial".
-    link : "identity", "log", "logit", "probit", "cloglog", "inverse", "inverse_square" or "sqrt".
+    link : "identity", "log", "logit", "probit", "cloglog", "cauchit", "inverse", "inverse_square"
+        or "sqrt".
         By default the identity for the Gaussian, the logit for classes, and otherwise the log.
     alpha : the strength of the penalty.
     l1_ratio : the share of it that is L1.
