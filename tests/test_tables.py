@@ -46,3 +46,10 @@ def test_html_escapes_every_piece_of_text():
     html = summary._repr_html_()
     assert "<b>" not in html
     assert html.count("&lt;b&gt;&amp;") == str(summary).count(text) == 6
+
+
+def test_long_lines_are_wrapped_in_text_alone():
+    long = " + ".join(f"x{j}" for j in range(60))
+    summary = Summary(long, Table(["a"], {"b": [1]}, title=long))
+    assert max(map(len, str(summary).splitlines())) <= 100
+    assert summary._repr_html_().count(long) == 2

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastreg._extras import require
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."))
 _STARS_LEGEND = "Signif. codes: *** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1"
 _WIDEST_FIXED_POINT = 11
+_WIDEST_LINE = 100
 
 
 def format_numbers(values: ArrayLike, digits: int = 4) -> list[str]:
@@ -110,7 +112,7 @@ class Table:
             width = max(map(len, cells))
             padded.append([cell.ljust(width) if left else cell.rjust(width) for cell in cells])
         lines = ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
-        return "\n".join(filter(None, [self.title, *lines, note]))
+        return "\n".join(filter(None, [_wrapped(self.title), *lines, note]))
 
     def _repr_html_(self) -> str:
         printed, note = self._layout()
@@ -143,7 +145,7 @@ class Summary:
         return self.coefficients.to_frame()
 
     def __repr__(self) -> str:
-        return "\n\n".join(map(str, self.parts))
+        return "\n\n".join(_wrapped(p) if isinstance(p, str) else repr(p) for p in self.parts)
 
     def _repr_html_(self) -> str:
         html = (_paragraph(p) if isinstance(p, str) else p._repr_html_() for p in self.parts)
@@ -162,6 +164,11 @@ def coefficient_table(
     ratio, tail = f"{letter} value", f"Pr(>|{letter}|)"
     columns = {"Estimate": coef, "Std. Error": se, ratio: statistic, tail: pvalues}
     return Table(names, columns, title="Coefficients:", pvalues=tail, decimals={ratio: 3})
+
+
+def _wrapped(text: str) -> str:
+    style: Any = {"subsequent_indent": "    ", "break_long_words": False, "break_on_hyphens": False}
+    return "\n".join(fill(line, _WIDEST_LINE, **style) for line in text.split("\n"))
 
 
 def _paragraph(text: str) -> str:

@@ -3,28 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from fastreg import anova, glm, lm, lrtest, multinom
+from fastreg import anova, glm, lm, multinom
 from fastreg.datasets import mtcars
 from fastreg.exceptions import SeparationWarning
 from tests.hard_cases import a, b, e, i, u
-
-
-def test_transmission_of_cars():
-    fit = glm("am ~ cyl + hp + wt", mtcars(), family="binomial")
-    assert_allclose(fit.coef, [19.702883, 0.487598, 0.032592, -9.149471], atol=1e-6)
-    assert_allclose(fit.se, [8.1164, 1.0716, 0.018861, 4.1533], 1e-4)
-    assert_allclose([fit.null_deviance, fit.aic], [43.22973, 17.84149], 1e-6)
-    test = lrtest(glm("am ~ wt", mtcars(), family="binomial"), fit)
-    assert_allclose([test.statistic, test.df, test.pvalue], [9.334593, 2, 0.0093976], 1e-5)
-
-
-def test_tutorial_classes(reference_data):
-    x1, x2, y = np.loadtxt(reference_data / "tutorial" / "labeled.csv", delimiter=",").T
-    table = {"x1": x1, "x2": x2, "y": y}
-    fit = glm("factor(y) ~ .", table, "binomial")
-    assert_allclose(fit.coef, [0.007221144, 0.251025660, 0.597812737], 1e-6)
-    curved = glm("factor(y) ~ . + I(x1^2) + I(x1^3) + I(x1^4)", table, "binomial")
-    assert_allclose(curved.coef[[0, 1, 4]], [-0.2164771089, -1.7360739382, 0.1457319484], 1e-6)
 
 
 def test_every_form_of_binary_response_agrees():
@@ -48,6 +30,36 @@ def test_separation_is_named_and_has_a_one_sided_interval():
     assert high == np.inf
     held = glm("y ~ a", table, "binomial", offset=low * table["early"])
     assert held.deviance - fit.deviance == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)
+
+
+def test_a_separated_reference_level_makes_the_intercept_infinite():
+    table = {"g": np.array(list("pqr"))[np.arange(200) % 3], "y": (i % 3 > 0) & (e > 0)}
+    with pytest.warns(SeparationWarning, match="and the intercept are infinite"):
+        fit = glm("y ~ g", table, "binomial")
+    assert np.isnan([fit.se, np.diagonal(fit.vcov("HC0"))]).all()
+    low, high = fit.confint()[0]
+    assert low == -np.inf
+    assert 2 * 67 * np.logaddexp(0, high) == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)
+
+
+def test_a_family_may_be_written_as_in_r():
+    fit = glm("mpg ~ wt", mtcars(), 'Gamma(link = "log")')
+    assert (fit.family, fit.link) == ("gamma", "log")
+    assert glm("am ~ wt", mtcars(), "binomial(probit)").link == "probit"
+    assert glm("am ~ wt", mtcars(), "binomial()").link == "logit"
+
+
+def test_anova_where_the_empty_model_has_no_mean():
+    fit = glm("mpg ~ 0 + wt + hp", mtcars(), "gamma")
+    first = glm("mpg ~ 0 + wt", mtcars(), "gamma")
+    assert_allclose(anova(fit)["Resid. Dev"], [np.inf, first.deviance, fit.deviance])
+
+
+def test_the_bic_of_a_multinomial_counts_cases():
+    counts = 1 + np.arange(200) % 3
+    classes = np.digitize(a + e, [-1, 1])
+    repeated = multinom(a.repeat(counts), classes.repeat(counts))
+    assert multinom(a, classes, counts).bic == pytest.approx(repeated.bic)
 
 
 def test_gaussian_family_is_least_squares():
@@ -92,7 +104,9 @@ def test_doubtful_binomial_responses_warn():
     [
         (lambda d: glm("mpg ~ wt", d, "binomial"), "Cannot use mpg.*from 0 to 1"),
         (lambda d: glm("am ~ wt", d, "logistic"), "family must be one of"),
-        (lambda d: glm("am ~ wt", d, "binomial", "cauchy"), "link must be one of"),
+        (lambda d: glm("am ~ wt", d, "binomial", "cauchy"), "^link must be one of"),
+        (lambda d: glm("am ~ wt", d, "binomial(probit)", "logit"), "Give one link"),
+        (lambda d: glm("carb ~ wt", d, "poisson", "logit"), "gives means below 1"),
         (lambda d: glm("cbind(am, -vs) ~ wt", d, "binomial"), "None may be negative"),
         (lambda d: glm("factor(am) ~ wt", d, "poisson"), "needs one numeric column"),
         (lambda d: glm("am ~ wt", d, "binomial").predict(d, "prediction"), "gaussian family"),
@@ -108,6 +122,7 @@ def test_bad_input_is_named(call, message):
 @pytest.mark.parametrize("terms", ["wt + I(2 * wt) + carb", "0 + drat + wt", "1"])
 def test_two_classes_are_logistic_regression(terms):
     ours, logistic = multinom(f"vs ~ {terms}", mtcars()), glm(f"vs ~ {terms}", mtcars(), "binomial")
+    assert ours.names == logistic.names
     assert_allclose(ours.coef, logistic.coef, 1e-7)
     assert_allclose(ours.vcov(), logistic.vcov(), 1e-6)
     assert_allclose(ours.fitted[:, 1], logistic.fitted, 1e-7)

@@ -82,7 +82,7 @@ def test_nist(reference_data, name, form):
     assert fit.converged
     assert_allclose(fit.coef[:p], problem.certified, rtol=1e-5)
     # Lanczos1's residuals are a few hundred roundings, so its likelihood has two decimals.
-    rtol = 0.1 if name == "Lanczos1" else 1e-3
+    rtol = 0.1 if name == "Lanczos1" else 3e-4
     assert_allclose(fit.se[:p], nist.observed_errors(problem), rtol=rtol)
 
 

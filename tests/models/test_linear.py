@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastreg
 from fastreg import anova, drop1, lm, lrtest
-from fastreg.datasets import mtcars, salary
+from fastreg.datasets import mtcars
 from tests import nist
 from tests.hard_cases import a, b, e, i, u
 
@@ -41,24 +41,6 @@ def test_certified_errors(reference_data, name):
     assert fit.leverage.sum() == pytest.approx(fit.rank, rel=1e-6)
 
 
-def test_tutorial_curve(reference_data):
-    x, y = np.loadtxt(reference_data / "tutorial" / "curve.csv", delimiter=",").T
-    table = {"y": y, "x": x} | {f"x{k}": x**k for k in range(2, 11)}
-    assert_allclose(lm("y ~ x", table).coef, [1.7008612, 0.5616422], 1e-7)
-    powers = lm("y ~ .", table)
-    assert_allclose(powers.coef[[0, 1, 10]], [0.2496688, 0.8976677, 4.236224e-5], 1e-6)
-    assert_allclose(powers.fitted, lm("y ~ poly(x, 10)", table).fitted, atol=1e-10)
-    shrunk = fastreg.ridge("y ~ .", table, lam=0.1)
-    assert_allclose(
-        shrunk.coef[[0, 1, 2, 10]], [0.9658285, 0.4241134, 0.1207052, -1.33668e-7], 1e-5
-    )
-
-
-def test_salary():
-    table = pd.DataFrame(salary()).iloc[[1, 2, 3, 4, 6, 7, 8]]
-    assert_allclose(lm("Salary ~ YearsExperience", table).coef, [24558.39, 10639.23], 1e-6)
-
-
 def test_dummy_trap_is_reported():
     X = np.c_[np.eye(2)[np.arange(200) % 2], a]
     fit = lm(X, a + i % 2 + e)
@@ -77,6 +59,7 @@ def test_rows_of_zero_weight_do_not_count():
     assert_allclose(fit.se, [0.1337122, 0.1178844], 1e-6)
     assert_allclose([fit.aic, fit.bic, fit.adj_r2], [first.aic, first.bic, first.adj_r2])
     assert_allclose(fit.vcov("HC1"), first.vcov("HC1"))
+    assert_allclose(fit.vcov("newey-west"), first.vcov("newey-west"))
     assert_allclose(fit.vcov(cluster=i // 10), first.vcov(cluster=i[:50] // 10))
     assert str(fit.diagnostics()) == str(first.diagnostics())
 

@@ -84,7 +84,11 @@ class Fit(Saved, ABC):
     @property
     def bic(self) -> float:
         """-2 loglik + log(nobs) n_params; NaN if `nobs` is unknown."""
-        return -2 * self.loglik + math.log(self.nobs or math.nan) * self.n_params
+        return -2 * self.loglik + math.log(self._sample_size) * self.n_params
+
+    @property
+    def _sample_size(self) -> float:
+        return self.nobs or math.nan
 
     def confint(self, level: float = 0.95) -> NDArray[np.float64]:
         """Return Wald intervals of coverage `level`: a row (lower, upper) per coefficient."""

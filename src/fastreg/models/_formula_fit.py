@@ -2,7 +2,6 @@
 
 import math
 from functools import cached_property
-from textwrap import fill
 from typing import Any, Self
 
 import numpy as np
@@ -21,13 +20,6 @@ from fastreg.solvers._conversion import block_design
 
 def design_of(matrix: ModelMatrix) -> Design:
     return block_design(matrix.blocks, matrix.n_rows)
-
-
-def wrapped(text: str) -> str:
-    """Break a long line of a report."""
-    if len(text) <= 100:
-        return text
-    return fill(text, 100, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
 
 
 class FormulaFit(Fit):
@@ -170,7 +162,7 @@ class FormulaFit(Fit):
         return self.aic + (k - 2) * self.rank
 
     def _heading(self) -> str:
-        heading = wrapped(f"{self._title}: {self.formula}")
+        heading = f"{self._title}: {self.formula}"
         if self.n_dropped:
             heading += f"\n{self.n_dropped:,} row(s) with missing values were dropped."
         return heading

@@ -1,5 +1,6 @@
 """What `glm` and `multinom` share: the maximum of a likelihood, and what may be wrong with it."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -39,7 +40,7 @@ class LikelihoodFit(FormulaFit):
         fit = fit_glm(replace(self._problem(self._design), inference=True), start)
         self.converged, self.n_iter, self.deviance = fit.converged, fit.n_iter, fit.deviance
         self.separated = [self._matrix.names[j] for j in fit.separated]
-        self._on_boundary = fit.on_boundary
+        self._on_boundary, self._infinite_intercept = fit.on_boundary, fit.infinite_intercept
         for note in self._convergence_notes():
             category = SeparationWarning if self.separated else ConvergenceWarning
             warn(note, UserWarning if self.converged else category)
@@ -49,7 +50,8 @@ class LikelihoodFit(FormulaFit):
         if self.separated:
             return [
                 f"Separation: some responses are predicted perfectly by {listing(self.separated)}. "
-                "The best coefficients there are infinite: those shown are merely large, and have "
+                f"The best coefficients there{' and the intercept' * self._infinite_intercept} "
+                "are infinite: those shown are merely large, and have "
                 "no standard errors. Test such terms with drop1, or drop or merge them."
             ]
         if not self.converged:
@@ -67,12 +69,16 @@ class LikelihoodFit(FormulaFit):
         """Which coefficients are aliased or infinite."""
         undefined = np.isnan(self.coef)
         if self.separated:
-            names = self._matrix.coefficient_names
-            undefined |= np.tile(np.isin(names, self.separated), self._equations)
+            infinite = np.isin(self._matrix.coefficient_names, self.separated)
+            infinite[0] |= self._infinite_intercept
+            undefined |= np.tile(infinite, self._equations)
         return undefined
 
     def _deviance_with(self, matrix: ModelMatrix) -> tuple[float, int]:
-        fit = fit_glm(self._problem(design_of(matrix)), self._start(matrix))
+        try:
+            fit = fit_glm(self._problem(design_of(matrix)), self._start(matrix))
+        except ValueError:  # no coefficients give every row a valid mean, as η = 0 does not for 1/η
+            return math.inf, self._equations * len(matrix.coefficient_names)
         if not (fit.converged or fit.separated):
             warn("The fit of a related model did not converge.", ConvergenceWarning)
         return fit.deviance, self._equations * (len(matrix.coefficient_names) - len(fit.aliased))

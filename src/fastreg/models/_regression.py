@@ -14,7 +14,7 @@ from fastreg._tables import Summary, Table
 from fastreg._types import Floats
 from fastreg.exceptions import warn
 from fastreg.models._fit import critical_value
-from fastreg.models._formula_fit import FormulaFit, design_of, ratio, sum_of_squares, wrapped
+from fastreg.models._formula_fit import FormulaFit, design_of, ratio, sum_of_squares
 from fastreg.models._robust import covariance_kind, sandwich
 from fastreg.models.formula import NewData
 from fastreg.models.formula.spelling import listing
@@ -179,7 +179,7 @@ class RegressionFit(FormulaFit):
             self._heading(),
             self._residual_quantiles(),
             self._coefficient_table(se),
-            "\n".join(map(wrapped, [*notes, *self._alias_notes(), *self._notes()])),
+            "\n".join([*notes, *self._alias_notes(), *self._notes()]),
             self._closing_lines(robust=bool(label)),
         )
 
@@ -197,7 +197,11 @@ class RegressionFit(FormulaFit):
             columns[heading] = [ordered[at] + part / 4 * (ordered[at + (part > 0)] - ordered[at])]
         weighted = "Residuals:" if self._weights is None else "Weighted residuals:"
         title = "Deviance residuals:" if self._default_residuals == "deviance" else weighted
-        return Table([""], columns, title=title)
+        largest = max(-ordered[0], ordered[-1])
+        decimals = {}
+        if 1e-4 < largest < math.inf:
+            decimals = dict.fromkeys(columns, max(3 - math.floor(math.log10(largest)), 0))
+        return Table([""], columns, title=title, decimals=decimals)
 
     def residuals(self, kind: str | None = None) -> Floats:
         """Return a residual for each row in `rows`.

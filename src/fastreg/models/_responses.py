@@ -24,26 +24,28 @@ FAMILIES = {
     "negative_binomial": ("negative_binomial", "log", False),
     "tweedie": ("tweedie", "log", True),
 }
+_CALL = re.compile(r"""([\w.]+)\((?:link *= *)?["']?([\w/^]*)["']?\)""")
 
 
 def family_and_link(family: Any, link: Any) -> tuple[str, Any]:
-    """The names that fastreg uses, from any of R's spellings."""
+    """The names that fastreg uses, from any of R's spellings, such as "Gamma(link = log)"."""
     if isinstance(family, str):
         if family.lower() == "multinomial":
             raise ValueError("For a response of several classes, use multinom.")
+        if call := _CALL.fullmatch(family):
+            if call[2] and link not in (None, call[2]):
+                raise ValueError(f"family is {family!r}, but link is {link!r}. Give one link.")
+            family, link = call[1], call[2] or link
         family = _spelling(family)
     check_choice("family", family, FAMILIES)
-    return family, FAMILIES[family][1] if link is None else _link(link)
+    link = "inverse_square" if link == "1/mu^2" else link
+    return family, FAMILIES[family][1] if link is None else link
 
 
 @lru_cache(maxsize=64)
 def _spelling(family: str) -> str:
     letters = re.sub(r"[-_. ]", "", family.lower())
     return next((name for name in FAMILIES if name.replace("_", "") == letters), family)
-
-
-def _link(link: Any) -> Any:
-    return "inverse_square" if link == "1/mu^2" else link
 
 
 class Observed(NamedTuple):

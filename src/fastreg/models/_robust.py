@@ -45,7 +45,7 @@ def sandwich(fit: "RegressionFit", kind: str, cluster: Any, lags: Any) -> tuple[
         factor = n_groups / (n_groups - 1) * fit._cluster_correction()
         label = f"clustered, in {n_groups:,} groups"
     elif kind == "newey-west":
-        lags = _lags(lags, len(scores))
+        rows, lags = rows.combined(fit._counted), _lags(lags, fit.nobs)
         lag_weights = 1 - np.arange(1, lags + 1) / (lags + 1)
         label = f"Newey-West, with {lags} lag(s)"
     root = fit._bread.unshifted()

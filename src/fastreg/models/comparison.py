@@ -9,7 +9,7 @@ from scipy import special
 from fastreg._parameters import check_choice, check_number
 from fastreg._tables import Table
 from fastreg._types import Floats
-from fastreg.models._formula_fit import FormulaFit, ratio, wrapped
+from fastreg.models._formula_fit import FormulaFit, ratio
 from fastreg.models.formula import Formula, Term
 from fastreg.models.formula.spelling import listing
 from fastreg.models.linear import LeastSquaresModel, LinearModel
@@ -101,7 +101,8 @@ def _sequential_deviance(fit: FormulaFit, test: str) -> Table:
     nested = [fit._deviance_with(fit._matrix.of_terms(range(k))) for k in range(len(fit.terms))]
     deviance, rank = np.array([*nested, (fit.deviance, fit.rank)]).T
     df = np.diff(rank, prepend=np.nan)
-    change = np.maximum(-np.diff(deviance, prepend=np.nan), 0) * (df != 0)
+    with np.errstate(invalid="ignore"):  # the smallest models may give no valid means
+        change = np.maximum(-np.diff(deviance, prepend=np.nan), 0) * (df != 0)
     columns = {
         "Df": df,
         "Deviance": change,
@@ -129,7 +130,7 @@ def _between_models(fits: tuple[FormulaFit, ...], test: str) -> Table:
         analysed, headings = "deviance", ("Resid. Df", "Resid. Dev", "Df", "Deviance")
     columns = dict(zip(headings, (left, deviance, df, change), strict=True))
     columns |= _tests(fits[left.argmin()], test, df, change)
-    models = [wrapped(f"Model {i}: {fit.formula}") for i, fit in enumerate(fits, 1)]
+    models = [f"Model {i}: {fit.formula}" for i, fit in enumerate(fits, 1)]
     title = "\n".join([f"Analysis of {analysed}", *models])
     return _table(range(1, len(fits) + 1), columns, title)
 

@@ -11,7 +11,6 @@ from fastreg._tables import Summary, Table, format_pvalue
 from fastreg._types import Indices
 from fastreg.models import _assumptions as tests
 from fastreg.models._fit import two_sided_pvalues
-from fastreg.models._formula_fit import wrapped
 from fastreg.models._regression import RegressionFit
 from fastreg.models.formula.spelling import listing
 
@@ -54,7 +53,7 @@ class Diagnostics(Summary):
             "p-value": ["" if math.isnan(c.pvalue) else format_pvalue(c.pvalue) for c in results],
             "Result": [_verdict(c) for c in results],
         }
-        advice = "\n".join(wrapped(checks[name].advice) for name in self.failed)
+        advice = "\n".join(checks[name].advice for name in self.failed)
         super().__init__(Table(checks, columns, title=title), advice or "No check fails.")
 
     def __getitem__(self, assumption: str) -> Check:

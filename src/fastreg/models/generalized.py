@@ -53,9 +53,9 @@ def glm(
         boolean whose second level is the success.
     data : a pandas, polars or Arrow table, or a dict of columns; or y, after X.
     family : "gaussian", "binomial", "poisson", "gamma", "inverse_gaussian", "quasibinomial",
-        "quasipoisson", "negative_binomial" or "tweedie".
-    link : "identity", "log", "logit", "probit", "cloglog", "inverse", "inverse_square" or "sqrt".
-        The default is R's: the canonical link, but the log for the last two families.
+        "quasipoisson", "negative_binomial" or "tweedie"; or R's "binomial(link = 'probit')".
+    link : "identity", "log", "logit", "probit", "cloglog", "cauchit", "inverse", "inverse_square"
+        or "sqrt". The default is R's: the canonical link, but the log for the last two families.
     weights : each row's prior weight, as an array or a column's name; for a proportion, its trials.
     offset : a known part of the linear predictor, as an array or a column's name.
     power : that of the Tweedie variance, μ^power.
@@ -92,8 +92,9 @@ class GeneralizedLinearModel(LikelihoodFit, RegressionFit):
         self.n_params = self.rank + (self._has_dispersion and not self._is_quasi) + self._fits_theta
 
     def _check_response(self, quietly: bool) -> None:
+        family = self._family
         try:
-            self._family.check_response(self._y, self._weights, self._matrix.intercept)
+            family.check_response(self._y, self._weights, self._matrix.intercept)
         except ValueError as error:
             dropped = " Rows are counted without those dropped." if self.n_dropped else ""
             raise ValueError(f"Cannot use {self.response_name} as y. {error}{dropped}") from None

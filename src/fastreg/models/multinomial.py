@@ -12,7 +12,7 @@ from fastreg._kernels.glm.family import class_probabilities
 from fastreg._parameters import check_choice
 from fastreg._tables import Summary
 from fastreg._types import Floats
-from fastreg.models._formula_fit import design_of, wrapped
+from fastreg.models._formula_fit import design_of
 from fastreg.models._likelihood_fit import LikelihoodFit
 from fastreg.models.formula import ModelFrame, model_frame
 from fastreg.solvers._glm.families import as_family
@@ -36,7 +36,8 @@ class MultinomialModel(LikelihoodFit):
     """The result of `multinom`.
 
     `classes` lists the response's levels. `coef` holds the coefficients of each class after the
-    first in turn, with `names` such as "versicolor:(Intercept)"; `coef_matrix` has a row for each.
+    first in turn, with `names` such as "versicolor:(Intercept)" if there are several;
+    `coef_matrix` has a row for each. `bic` counts the cases that the weights stand for.
     """
 
     _title = "Multinomial model"
@@ -60,7 +61,8 @@ class MultinomialModel(LikelihoodFit):
         rows = np.arange(count + 1)[:, None], np.arange(fit.coef.size).reshape(count + 1, -1)
         order = np.hstack([rows[0], count + 1 + rows[1]])[1:, 1 - lead :].ravel()
         self._inverse_root = fit.covariance_root[order]
-        self.names = [f"{label}:{name}" for label in classes[1:] for name in self.names]
+        if count > 1:
+            self.names = [f"{label}:{name}" for label in classes[1:] for name in self.names]
         self.n_params = self.rank = int(np.count_nonzero(~np.isnan(self.coef)))
         self.loglik = -self.deviance / 2
 
@@ -89,6 +91,10 @@ class MultinomialModel(LikelihoodFit):
     @property
     def df_resid(self) -> int:
         return self.nobs * self._equations - self.rank
+
+    @property
+    def _sample_size(self) -> float:
+        return float(self._weights_or_ones().sum())
 
     @property
     def response(self) -> Floats:
@@ -127,7 +133,7 @@ class MultinomialModel(LikelihoodFit):
         return Summary(
             self._heading(),
             self._coefficient_table(self.se),
-            "\n".join(map(wrapped, notes)),
+            "\n".join(notes),
             f"Residual deviance: {self.deviance:.7g}\nAIC: {self.aic:.7g}",
         )
 

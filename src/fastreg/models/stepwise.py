@@ -11,7 +11,7 @@ from fastreg._parameters import check_choice, check_number
 from fastreg._tables import Table
 from fastreg._types import Floats
 from fastreg.exceptions import warn
-from fastreg.models._formula_fit import FormulaFit, wrapped
+from fastreg.models._formula_fit import FormulaFit
 from fastreg.models.comparison import check_fit, terms_of, updated, without_each
 from fastreg.models.formula import Formula, ModelFrame, Term
 from fastreg.models.formula.syntax import DOT, column_names, parse
@@ -53,7 +53,9 @@ def step(fit: Model, scope: Any = None, direction: str = "both", k: Any = 2) -> 
     if direction == "forward" and upper is None:
         start = start.with_terms(lower)
     if isinstance(k, str):
-        k = {"aic": 2, "bic": math.log(fit.nobs)}[check_choice("k", k.lower(), ("aic", "bic"))]
+        k = {"aic": 2, "bic": math.log(fit._sample_size)}[
+            check_choice("k", k.lower(), ("aic", "bic"))
+        ]
     can_sweep = isinstance(fit, LinearModel) and _has_one_coding(frame, start)
     search: _Search = (_BySweeps if can_sweep else _ByRefits)(fit, frame, start)
     candidates = list(frame.formula.terms if upper is None else upper.terms)
@@ -213,35 +215,38 @@ def _descend(
         if direction != "backward":
             absent = [term for term in candidates if term not in present]
             additions = [term for term in absent if term not in margins or margins[term] <= present]
-        ranks, misfit = search.changes(drops, additions)
-        if len(redundant := (ranks[: len(drops)] == 0).nonzero()[0]):
-            term = drops[redundant[-1]]
+        ranks, misfit = (values.tolist() for values in search.changes(drops, additions))
+        if redundant := 0 in ranks[: len(drops)]:
+            term = [term for term, rank in zip(drops, ranks, strict=False) if not rank][-1]
         else:
-            usable = (ranks != 0) & (ranks <= free_rows - search.rank - needs_spare_rows)
-            change = np.where(usable, misfit + k * ranks, np.inf)
-            if not (best := change.min(initial=0)) < -_TIE:
+            room = free_rows - search.rank - needs_spare_rows
+            change = [
+                m + k * r if 0 != r <= room else 0 for r, m in zip(ranks, misfit, strict=True)
+            ]
+            if not (best := min([0, *change])) < -_TIE:
                 break
-            term = (drops + additions)[(change <= best + _TIE / 2).argmax()]
+            ties = (i for i, value in enumerate(change) if value <= best + _TIE / 2)
+            term = (drops + additions)[next(ties)]
         if (reached := frozenset(present ^ {term})) in visited:
             break
         visited.add(reached)
         search.move(term)
-        if not len(redundant) and search.criterion(k) > trace[-1][-1] + _TIE:
+        if (criterion := search.criterion(k)) > trace[-1][-1] + _TIE and not redundant:
             search.move(term)  # the candidates were ranked at another dispersion
             break
         ordered = formula.with_terms([*search.terms, term]) if len(term) > 1 else formula
         label = f"{'-' if term in present else '+'} {ordered.label(term)}"
-        trace.append((label, search.rank, search.deviance, search.criterion(k)))
-    labels, rank, deviance, criterion = zip(*trace, strict=True)
+        trace.append((label, search.rank, search.deviance, criterion))
+    labels, rank, deviance, criteria = zip(*trace, strict=True)
     left = free_rows - np.array(rank)
     columns = {
         "Df": np.diff(left, prepend=np.nan),
         "Deviance": np.abs(np.diff(deviance, prepend=np.nan)),
         "Resid. Df": left,
         "Resid. Dev": deviance,
-        "AIC": criterion,
+        "AIC": criteria,
     }
-    title = wrapped(f"Steps to {formula.with_terms(search.terms)}")
+    title = f"Steps to {formula.with_terms(search.terms)}"
     return Table(labels, columns, title=title, corner="Step", missing="", decimals={"AIC": 2})
 
 

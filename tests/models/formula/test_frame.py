@@ -125,6 +125,14 @@ def test_numbers_that_arrived_as_text_are_named(data, column):
     assert len(model_frame("y ~ factor(pay)", data).matrix().names) == len(set(column)) - 1
 
 
+def test_numbers_with_a_unit_are_named():
+    table = {"y": np.arange(20.0), "mass": [f"{1.5 * j} kg" for j in range(20)]}
+    with pytest.raises(ValueError, match=r"numbers stored as text \('0.0 kg'"):
+        model_frame("y ~ mass", table)
+    doses = ["0.5 mg", "1 mg"] * 10
+    assert model_frame("y ~ dose", table | {"dose": doses}).matrix().names == ["dose1 mg"]
+
+
 @pytest.mark.parametrize(
     "column", [["4", "6", "8"] * 2, ["0", "1", "3+"] * 2, ["01", "02", "03", "04", "05", "06"]]
 )

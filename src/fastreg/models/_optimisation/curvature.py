@@ -160,10 +160,10 @@ def measure(
     on_floor = False
     if settled and smooth and bend > 0.1 and len(x) > 1 and gradient @ gradient < 1:
         j = int(diagonal.argmin())
-        along, slope, second = _along_floor(f, x, steps, j, rise)
-        if on_floor := 0 < diagonal[j] / 2 < second < 2 * diagonal[j]:
+        along, slope, curve = _along_floor(f, x, steps, j, rise)
+        if on_floor := 0 < diagonal[j] / 2 < curve < 2 * diagonal[j]:
             hessian[j] = hessian[:, j] = 0
-            steps[:, j], gradient[j], hessian[j, j] = along, slope, second
+            steps[:, j], gradient[j], hessian[j, j] = along, slope, curve
 
     curvature, turn = np.linalg.eigh(hessian)
     steps, gradient, weakest = steps @ turn, turn.T @ gradient, np.abs(curvature).argmin()
@@ -189,7 +189,10 @@ def _along_floor(
         for _ in range(6):
             value = f(point)
             up, down = _changes(f, point, value, walls)
-            hessian, slopes = _second_differences(f, point, value, walls, up + down), (up - down) / 2
+            hessian, slopes = (
+                _second_differences(f, point, value, walls, up + down),
+                (up - down) / 2,
+            )
             if not np.isfinite(hessian).all():
                 break
             lengths = np.linalg.lstsq(hessian, slopes)[0]

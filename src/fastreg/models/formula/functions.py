@@ -172,4 +172,5 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "round": _round,
     "scale": _scale,
     "seq": _seq,
+    "unclass": factors.as_numeric,
 }

@@ -5,7 +5,9 @@ array of length one.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +41,8 @@ LOGICAL_LEVELS = ("FALSE", "TRUE")
 DAYS = np.dtype("datetime64[D]")
 _NUMBER = re.compile(r"[-+−(]?[$€£]? ?-?(?!0\d)[.,]?\d[\d.,' \xa0]*([eE][-+]?\d+)? ?[%$€£)]?")
 _MISSING_MARKS = {"", "-", "--", ".", "?", "na", "n/a", "#n/a", "n.a.", "nan", "null", "missing"}
+_WITH_UNIT = re.compile(r"-?[\d.,]+ ?([^\d\s.,][^\d]*)")
+_MOST_CATEGORIES = 12  # that may be named by numbers
 _SCIENTIFIC = re.compile(r"-?\d(\.\d+)?e\+\d\d")
 
 
@@ -179,21 +183,26 @@ def reject_numbers_as_text(text: Categorical) -> None:
     A few repeated whole numbers ("4", "6", "8") and codes with leading zeros pass as categories.
     """
     sample = text.levels[:: len(text.levels) // 1000 + 1]
-    numeric = [level for level in sample if _NUMBER.fullmatch(level.strip())]
-    if not numeric:
+    units = Counter(match[1] for level in sample if (match := _WITH_UNIT.fullmatch(level.strip())))
+    unit = next((unit for unit, count in units.most_common(1) if count > _MOST_CATEGORIES), "")
+
+    def is_number(level: str) -> Any:
+        return _NUMBER.fullmatch(level.strip().removesuffix(unit))
+
+    if not (numeric := list(filter(is_number, sample))):
         return
-    others = [level for level in text.levels if not _NUMBER.fullmatch(level.strip())]
+    others = list(filterfalse(is_number, text.levels))
     marks = [level for level in others if level.strip().casefold() in _MISSING_MARKS]
     if 2 * len(numeric) <= len(sample) and len(marks) < len(others):
         return
     formatted = [level for level in numeric if not level.isdigit()]
-    many = len(numeric) > min(12, max(2, len(text.codes) / 2))
+    many = len(numeric) > min(_MOST_CATEGORIES, max(2, len(text.codes) / 2))
     if many or (marks and len(marks) == len(others)) or any(map(_is_measurement, formatted)):
         strays = f", beside {listing(others, 3)}" if others else ""
         raise ValueError(
             f"it holds numbers stored as text ({listing((formatted or numeric)[:3])}{strays}). "
-            "Convert the column to numbers, minding decimal commas, thousands separators and "
-            "marks for missing values; or, if these are categories, wrap it in factor()"
+            "Convert the column to numbers, minding decimal commas, thousands separators, units "
+            "and marks for missing values; or, if these are categories, wrap it in factor()"
         )
 
 
