@@ -89,6 +89,28 @@ def test_multinomial(rng, model):
     assert assert_agrees(model, X, y).classes_.tolist() == ["maybe", "no", "yes"]
 
 
+@pytest.mark.parametrize(
+    ("model", "n_classes"), [(DEVIANCES[0], 0), (DEVIANCES[1], 0), (CLASSIFIERS[1], 3)], ids=repr
+)
+@pytest.mark.parametrize("largest", ["typical", "contrary", "narrow", "one response"])
+def test_the_largest_partition_gives_a_start_and_no_more(rng, model, n_classes, largest):
+    X = rng.normal(size=(6000, 2))
+    eta = X @ [1.0, -0.5]
+    y = np.digitize(eta + rng.logistic(size=6000), [-1, 1]) if n_classes else rng.poisson(3**eta)
+    X[:2000] *= {"contrary": -0.01, "narrow": [1e-9, 0]}.get(largest, 1)
+    y[:2000] *= largest != "one response"
+    passes = []
+
+    def counted(*arguments, **options):
+        passes.append(1)
+        return dask.get(*arguments, **options)
+
+    with dask.config.set(scheduler=counted):
+        fit = clone(model).fit(*(cut(v, (2000, 1000, 0, 1500, 1500)) for v in (X, y)))
+    assert_same_fit(fit, clone(model).fit(X, y))
+    assert largest != "typical" or len(passes) <= 7
+
+
 def test_a_class_without_weight(rng):
     X, y = problem(rng, LogisticRegression(), 3)
     assert_agrees(LogisticRegression(), X, y, sample_weight=1.0 * (y != "yes"))

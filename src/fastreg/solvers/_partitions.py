@@ -1,6 +1,7 @@
 """Dask collections as partitions of rows, on which tasks run and from which only sums return."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from math import isnan, nan
@@ -76,6 +77,16 @@ class Partitions:
         Tuples are added element by element, and None counts as nothing.
         """
         return _total(self._tasks(task))
+
+    def gather(self, task: Callable[..., Any]) -> dict[int, Any]:
+        """task(X, *values) for each partition that has rows, by its place."""
+        results = enumerate(dask.compute(*self._tasks(task)))
+        return _require_rows({place: r for place, r in results if r is not None} or None)
+
+    def only(self, place: int) -> "Partitions":
+        one = copy(self)
+        one.parts, one.lengths = [self.parts[place]], None
+        return one
 
     def add_up_values(self, task: Callable[..., Any]) -> Any:
         """The same for task(*values), which leaves X unread. The first values must be arrays."""
@@ -199,7 +210,10 @@ def _total(tasks: list) -> Any:
     while len(tasks) > _FAN_IN:
         starts = range(0, len(tasks), _FAN_IN)
         tasks = [dask.delayed(_add_all)(*tasks[at : at + _FAN_IN]) for at in starts]
-    total = _add_all(*dask.compute(*tasks))
+    return _require_rows(_add_all(*dask.compute(*tasks)))
+
+
+def _require_rows(total: Any) -> Any:
     if total is None:
         raise ValueError(
             "X has no rows, or every weight in sample_weight is zero. Give at least one row a "

@@ -45,6 +45,11 @@ def sums_of(problem, shift, x, bint with_hessian):
     return sums
 
 
+def sums_and_loss(problem, shift, x, other):
+    """The sums at x with the Hessian, and the loss at other parameters, from one reading."""
+    return sums_of(problem, shift, x, True), sums_of(problem, shift, other, False)[0]
+
+
 def moves_of(problem, shift, x, step):
     """The number of its linear predictors that the step moves."""
     cdef Glm model = model_of((<Design?> problem.data.design).matrix(), problem, shift)
@@ -77,6 +82,13 @@ cdef class Requests:
             self.answer = self.problem.add_up(sums_of, self.shift, at, with_hessian)
             self.asked = at.tobytes(), with_hessian
         return self.answer
+
+    cdef double loss_beside(self, const double* x, other) except? -1:
+        """The loss at other parameters. The same pass answers the first request at x."""
+        at = self.vector(x)
+        self.answer, loss = self.problem.add_up(sums_and_loss, self.shift, at, other)
+        self.asked = at.tobytes(), True
+        return loss
 
 
 cdef Status evaluate(void* context, Point* point, bint with_hessian) noexcept with gil:
@@ -146,11 +158,14 @@ def solve(problem, shift, start, double least_pivot, bint watch):
         if glm.objective.moves_rows:
             glm.objective.moves_rows = moves_rows
         start_cold(glm, intercepts, x)
-        set_limits(&search, requests.sums(x, start is None)[0], weight, n, watch)
-        if start is not None:
+        if start is None:
+            set_limits(&search, requests.sums(x, True)[0], weight, n, watch)
+        else:
+            cold = result.copy()
             result[:] = start
             move_origin(&model, 1, x)
             tidy_start(glm, x)
+            set_limits(&search, requests.loss_beside(x, cold), weight, n, watch)
             status = minimize(&glm.objective, &search, x)
         if status == OK and search.outcome == BAD_START:
             start_cold(glm, intercepts, x)

@@ -26,6 +26,9 @@ from fastreg.solvers._linear.totals import Totals
 from fastreg.solvers._partitions import Partitions, add
 
 _MEDIAN_ROWS = 7
+_PILOT_ROWS = 50  # for each parameter
+_PILOT_STEPS = 12
+_PILOT_PIVOT = 1e-6
 _SLAB_ELEMENTS = 2**20  # sparse partitions are made dense this much at a time
 
 
@@ -59,6 +62,8 @@ class PartitionedData:
     y: Floats
     weights: Floats
     offset: Floats | None
+    heaviest: int  # the place of the partition with the most weight
+    share: float  # that it has of all weight
     changes: tuple[Callable[..., Floats], ...] = ()
 
     def add_up(self, task: Callable[[Data, Floats | None], Any]) -> Any:
@@ -106,8 +111,32 @@ class PartitionedProblem(GlmProblem):
         size = self.k * (self.data.design.p + 1)
         what = f"A fit of {size:,} coefficients on Dask partitions"
         require_memory(160.0 * size * size, what, "Use fewer columns, or data in memory.")
-        result = glm_partitions.solve(self, self.data.design.shift, x, least_pivot, watch)
-        return None if result is None else self._unpack(*result)
+        pilot = self._pilot(size) if x is None else None
+        solve = partial(glm_partitions.solve, self, self.data.design.shift)
+        result = solve(x if pilot is None else pilot, least_pivot, watch)
+        fit = None if result is None else self._unpack(*result)
+        if pilot is not None and fit is not None and fit.outcome == "stalled":
+            return self._unpack(*solve(None, 0.0, watch))
+        return fit
+
+    def _pilot(self, size: int) -> Floats | None:
+        """A start from a fit to one partition, on its worker. It saves about half the passes."""
+        data = self.data
+        if self.family.is_bounded or data.share * data.design.n < _PILOT_ROWS * size:
+            return None
+        one = replace(self, data=replace(data, partitions=data.partitions.only(data.heaviest)))
+        l1, l2 = (None if v is None else data.share * v for v in (self.l1, self.l2))
+        starts = one.add_up(_fit_alone, l1, l2)
+        return starts[0] if starts else None
+
+
+def _fit_alone(problem: GlmProblem, l1: Floats | None, l2: Floats | None) -> list[Floats]:
+    """The parameters that fit these rows, unless they determine none well."""
+    try:
+        fit = replace(problem, l1=l1, l2=l2, max_iter=_PILOT_STEPS).run(None, _PILOT_PIVOT)
+    except ValueError:  # whatever is wrong with all the rows, the whole fit will say
+        return []
+    return [np.append(fit.intercept, fit.coef)] if fit is not None and fit.converged else []
 
 
 def _on_problem(task: Any, settings: tuple, arguments: tuple, data: Data, offset: Any) -> Any:
@@ -158,7 +187,7 @@ class _Survey:
     medians: Floats | None
 
 
-def _survey(family: Family | None, X: Any, y: Any, sample_weight: Any, offset: Any) -> list:
+def _survey(family: Family | None, X: Any, y: Any, sample_weight: Any, offset: Any) -> _Survey:
     """Check a partition's rows, and describe them. Without a family, y holds classes."""
     if family is None:
         values, y = find_classes(y)
@@ -175,10 +204,10 @@ def _survey(family: Family | None, X: Any, y: Any, sample_weight: Any, offset: A
     else:
         values, shares = _extremes(y if weights is None else y[rows], weights, rows)
     if not len(rows):
-        return [_Survey(n, values, shares, 0.0, None)]
+        return _Survey(n, values, shares, 0.0, None)
     sample = data.design.take(rows[np.arange(_MEDIAN_ROWS) * len(rows) // _MEDIAN_ROWS]).toarray()
     level = 0.0 if offset is None else np.average(offset, weights=weights)
-    return [_Survey(n, values, shares, level, np.median(sample, axis=0))]
+    return _Survey(n, values, shares, level, np.median(sample, axis=0))
 
 
 def _extremes(y: Floats, weights: Floats | None, rows: Any) -> tuple[Floats, Floats]:
@@ -222,7 +251,8 @@ def survey_partitions(
     partitions = Partitions(X, y=y, sample_weight=sample_weight, offset=offset)
     if partitions.lengths:
         partitions.keep(sum(partitions.lengths))
-    surveys = partitions.add_up(partial(_survey, family))
+    by_place = partitions.gather(partial(_survey, family))
+    surveys = list(by_place.values())
     y, weights = (
         np.concatenate([s.y for s in surveys]),
         np.concatenate([s.weights for s in surveys]),
@@ -243,4 +273,8 @@ def survey_partitions(
     design = PartitionedDesign(sum(s.n for s in surveys), partitions.p, shift)
     partitions.convert_values(partial(_convert, classes, factors))
     partitions.keep(design.n)
-    return PartitionedData(partitions, design, partitions.labels, y, weights, offset), classes
+    owners = np.repeat(list(by_place), [len(s.y) for s in surveys])
+    totals = np.bincount(owners, weights)
+    heaviest = int(totals.argmax()), totals.max() / totals.sum()
+    data = PartitionedData(partitions, design, partitions.labels, y, weights, offset, *heaviest)
+    return data, classes
