@@ -52,7 +52,7 @@ class BuildKernels(build_ext):
             threads = openmp if extension.name.endswith(".threads") else []
             extension.extra_objects = [archive]
             extension.extra_compile_args = FLAGS + threads + ["-DFR_X86_BUILDS"] * is_x86
-            extension.extra_link_args = (SANITIZERS or ["-s"]) + threads
+            extension.extra_link_args = (SANITIZERS or ["-s"]) + threads + ["-lm"]
         super().build_extensions()
 
     def build_inner_loops(self, builds):

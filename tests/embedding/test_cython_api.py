@@ -18,6 +18,9 @@ from fastreg import solvers
 from fastreg._kernels.threads import has_openmp
 from tests.leaks import assert_no_leak
 
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="caller.pyx needs POSIX")
+
+PARALLEL = has_openmp() and sys.platform == "linux"  # where the flag for OpenMP is known
 MANUAL = Path(__file__).parents[2] / "docs" / "embedding.md"
 SETUP = """
 from Cython.Build import cythonize
@@ -58,7 +61,7 @@ def load(tmp_path_factory):
     shutil.copy(Path(__file__).with_name("caller.pyx"), folder)
     (example,) = re.findall(r"^```cython\n(.*?)^```", MANUAL.read_text("utf-8"), re.S | re.M)
     (folder / "manual.pyx").write_text(example, "utf-8")
-    (folder / "setup.py").write_text(SETUP.replace("OPENMP", repr(["-fopenmp"] * has_openmp())))
+    (folder / "setup.py").write_text(SETUP.replace("OPENMP", repr(["-fopenmp"] * PARALLEL)))
     command = [sys.executable, "setup.py", "build_ext", "--inplace"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -194,7 +197,7 @@ def test_inside_prange_and_on_several_threads(caller, rng, solver, options):
     for count, rows in [(200, 150), (8, 29_000)]:
         found, statuses, threads = whole.fit_windows(count, rows)
         assert not statuses.any()
-        assert len(set(threads)) == (4 if has_openmp() else 1)
+        assert len(set(threads)) == (4 if PARALLEL else 1)
         for first in range(count):
             window = caller.Problem(solver, X[first:][:rows], y[first:], **options)
             assert_array_equal(found[first], window.fit()[1])
