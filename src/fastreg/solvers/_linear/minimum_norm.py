@@ -53,6 +53,10 @@ def _shorten_group(coef: Floats, intercept: Floats, ties: list, scale: Floats) -
     for row, (support, values, _) in enumerate(ties, len(kept)):
         A[row, np.searchsorted(kept, support[:-1])] = -values[:-1]
     Q, R, order = graded_qr(A / scale[columns, None])
-    shortest = Q @ solve_triangular(R, coef[:, kept[order]].T, trans="T", check_finite=False)
-    coef[:, columns] = shortest.T / scale[columns]
+    shortest = np.zeros((len(columns), len(coef)))
+    for _ in range(2):  # refined, since a large coefficient's rounding spills into the small ones
+        unmet = (coef[:, kept].T - A.T @ shortest)[order]
+        step = Q @ solve_triangular(R, unmet, trans="T", check_finite=False)
+        shortest += step / scale[columns, None]
+    coef[:, columns] = shortest.T
     intercept += coef[:, aliased] @ [constant for _, _, constant in ties]

@@ -55,7 +55,11 @@ class SubsetFitter:
 
     def _fit(self, subsets: Indices) -> tuple[Floats, Floats, Mask]:
         data, size = self.data, subsets.shape[1]
-        if size * data.design.p > LARGE_SUBSET or size < data.design.p + self.fit_intercept:
+        # The general solver is slow on singular subsets, and nearly square ones mostly are.
+        singular = self._pool is not None and size <= 2 * data.design.p
+        if (
+            size * data.design.p > LARGE_SUBSET and not singular
+        ) or size < data.design.p + self.fit_intercept:
             return self._fit_each(subsets)
         return fit_subsets(
             data.design, data.y, data.weights, self.fit_intercept, subsets, self.aliased
@@ -82,6 +86,8 @@ class SubsetFitter:
         With `complete`, a singular subset trades its redundant rows for ones that make it regular.
         """
         design = self.data.design
+        if self._pool is None and len(subsets) > 1 and subsets.shape[1] * design.p > LARGE_SUBSET:
+            self.fit(subsets[:1], complete=False)  # to learn whether subsets are singular
         coef, intercept, singular = self._fit(subsets)
         if not singular.any():
             return coef, intercept, singular
