@@ -164,4 +164,4 @@ def test_shortening_keeps_a_small_coefficient_beside_a_large_one(rng):
     coef, A = given[None].copy(), np.r_[np.eye(5), parts]
     shorten(coef, np.zeros(1), ties, None)
     assert_allclose(coef[0], np.linalg.pinv(A.T) @ given[:5], atol=1e-6)
-    assert (abs(coef[0] @ A - given[:5]) <= 1e-15 * abs(coef[0]) @ abs(A)).all()
+    assert (abs(coef[0] @ A - given[:5]) <= 2e-14 * abs(coef[0]) @ abs(A)).all()

@@ -8,6 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from fastreg._kernels.threads import serial_blas
 from fastreg._types import Floats, Indices
 
+_ROUNDING = 1e-14  # of a sum, relative to its terms; correcting less would only add noise
+
 
 def graded_qr(A: Floats) -> tuple[Floats, Floats, Indices]:
     """A[:, order] = Q·R, accurate in every row even if the rows differ hugely in size.
@@ -55,8 +57,9 @@ def _shorten_group(coef: Floats, intercept: Floats, ties: list, scale: Floats) -
     Q, R, order = graded_qr(A / scale[columns, None])
     shortest = np.zeros((len(columns), len(coef)))
     for _ in range(2):  # refined, since a large coefficient's rounding spills into the small ones
-        unmet = (coef[:, kept].T - A.T @ shortest)[order]
-        step = Q @ solve_triangular(R, unmet, trans="T", check_finite=False)
+        unmet = coef[:, kept].T - A.T @ shortest
+        unmet[np.abs(unmet) < _ROUNDING * (np.abs(A.T) @ np.abs(shortest))] = 0
+        step = Q @ solve_triangular(R, unmet[order], trans="T", check_finite=False)
         shortest += step / scale[columns, None]
     coef[:, columns] = shortest.T
     intercept += coef[:, aliased] @ [constant for _, _, constant in ties]
