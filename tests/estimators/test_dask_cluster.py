@@ -85,7 +85,7 @@ def test_a_worker_lost_during_a_fit(client, rows, tmp_path, model, fatal_read):
             return self.block
 
     X, y = rows
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     lazy = da.from_array(X, (CHUNKS, 4)).map_blocks(Fragile, meta=X[:0])
     fit = clone(model).fit(lazy, da.from_array(y, (CHUNKS,)))
     assert (tmp_path / "x").exists()

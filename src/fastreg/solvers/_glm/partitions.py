@@ -13,6 +13,7 @@ import numpy as np
 
 from fastreg._kernels.design import Design
 from fastreg._kernels.glm import partitions as glm_partitions
+from fastreg._kernels.glm.fit import OUTCOMES
 from fastreg._limits import require_memory
 from fastreg._types import Floats
 from fastreg.solvers._batches import ColumnMoments, batch_weights
@@ -114,10 +115,9 @@ class PartitionedProblem(GlmProblem):
         pilot = self._pilot(size) if x is None else None
         solve = partial(glm_partitions.solve, self, self.data.design.shift)
         result = solve(x if pilot is None else pilot, least_pivot, watch)
-        fit = None if result is None else self._unpack(*result)
-        if pilot is not None and fit is not None and fit.outcome == "stalled":
-            return self._unpack(*solve(None, 0.0, watch))
-        return fit
+        if pilot is not None and result is not None and OUTCOMES[result[1]] == "stalled":
+            result = solve(None, least_pivot, watch)
+        return None if result is None else self._unpack(*result)
 
     def _pilot(self, size: int) -> Floats | None:
         """A start from a fit to one partition, on its worker. It saves about half the passes."""
