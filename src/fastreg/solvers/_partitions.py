@@ -1,7 +1,7 @@
 """Dask collections as partitions of rows, on which tasks run and from which only sums return."""
 
 from collections.abc import Callable
-from copy import copy
+from copy import copy, deepcopy
 from functools import partial, reduce
 from itertools import accumulate, pairwise
 from math import isnan, nan
@@ -165,6 +165,11 @@ def _or_else(default: Any, value: Any) -> Any:
     return default if value is None else value
 
 
+def _aligned(value: Any) -> Any:
+    """An array from another process may start at any byte of its message; kernels need words."""
+    return value.copy() if isinstance(value, np.ndarray) and not value.flags.aligned else value
+
+
 def _run(task: Callable[..., Any], place: int, names: list[str], X: Any, values: tuple) -> Any:
     for name, value in zip(names, values, strict=True):
         if np.ndim(value) and _length(value) != _length(X):
@@ -179,6 +184,7 @@ def _run(task: Callable[..., Any], place: int, names: list[str], X: Any, values:
                 f"reordered the rows. Take both from one table, or pass {name}.values to pair "
                 "them by position."
             )
+    task, values = deepcopy(task), tuple(map(_aligned, values))  # a copy is aligned too
     try:
         # Dask has a thread for each core already.
         return call_on_one_thread(task, X, *values) if _length(X) else None
@@ -210,7 +216,7 @@ def _total(tasks: list) -> Any:
     while len(tasks) > _FAN_IN:
         starts = range(0, len(tasks), _FAN_IN)
         tasks = [dask.delayed(_add_all)(*tasks[at : at + _FAN_IN]) for at in starts]
-    return _require_rows(_add_all(*dask.compute(*tasks)))
+    return _require_rows(_add_all(*deepcopy(dask.compute(*tasks))))  # to align them
 
 
 def _require_rows(total: Any) -> Any:
