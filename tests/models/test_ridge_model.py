@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 
 import fastreg
 from fastreg.datasets import mtcars
-from fastreg.models.formula import model_frame
 
 
 def by_normal_equations(X, y, weights, lam):
@@ -17,7 +16,7 @@ def by_normal_equations(X, y, weights, lam):
 @pytest.mark.parametrize("formula", ["mpg ~ wt + hp + factor(cyl)", "mpg ~ .^2"])
 def test_agrees_with_the_normal_equations(rng, formula):
     cars = {name: values for name, values in mtcars().items() if values.dtype.kind in "fi"}
-    weights, X = rng.uniform(1, 3, 32), model_frame(formula, cars).matrix().to_dense()
+    weights, X = rng.uniform(1, 3, 32), fastreg.lm(formula, cars).model_matrix()
     coef, hat, covariance = by_normal_equations(X, cars["mpg"], weights, 0.3)
     fit = fastreg.ridge(formula, cars, 0.3, weights)
     assert_allclose(fit.coef, coef, 1e-7)

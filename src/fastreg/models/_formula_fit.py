@@ -15,11 +15,6 @@ from fastreg.models.formula import ModelFrame, ModelMatrix, NewData, Spec
 from fastreg.models.formula.spelling import listing
 from fastreg.models.formula.syntax import column_names
 from fastreg.models.formula.values import Categorical, Matrix, Value
-from fastreg.solvers._conversion import block_design
-
-
-def design_of(matrix: ModelMatrix) -> Design:
-    return block_design(matrix.blocks, matrix.n_rows)
 
 
 class FormulaFit(Fit):
@@ -56,7 +51,7 @@ class FormulaFit(Fit):
 
     @cached_property
     def _design(self) -> Design:
-        return design_of(self._matrix)
+        return self._matrix.design()
 
     @cached_property
     def _spec(self) -> Spec:
@@ -118,6 +113,10 @@ class FormulaFit(Fit):
         read = set().union(*map(column_names, frame.formula.used.values()))
         read -= set().union(*map(column_names, numeric))
         return [name for name in frame.predictors() if name in read]
+
+    def model_matrix(self) -> Floats:
+        """Return R's `model.matrix` for the fitted rows, as one dense array."""
+        return self._matrix.to_dense()
 
     @property
     def aliased(self) -> list[str]:

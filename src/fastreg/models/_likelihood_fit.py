@@ -8,7 +8,7 @@ import numpy as np
 
 from fastreg._types import Floats
 from fastreg.exceptions import ConvergenceWarning, SeparationWarning, warn
-from fastreg.models._formula_fit import FormulaFit, design_of
+from fastreg.models._formula_fit import FormulaFit
 from fastreg.models.formula import ModelMatrix
 from fastreg.models.formula.spelling import listing
 from fastreg.solvers._glm.fit import fit_glm
@@ -76,7 +76,7 @@ class LikelihoodFit(FormulaFit):
 
     def _deviance_with(self, matrix: ModelMatrix) -> tuple[float, int]:
         try:
-            fit = fit_glm(self._problem(design_of(matrix)), self._start(matrix))
+            fit = fit_glm(self._problem(matrix.design()), self._start(matrix))
         except ValueError:  # no coefficients give every row a valid mean, as η = 0 does not for 1/η
             return math.inf, self._equations * len(matrix.coefficient_names)
         if not (fit.converged or fit.separated):

@@ -14,7 +14,7 @@ from fastreg._tables import Summary, Table
 from fastreg._types import Floats
 from fastreg.exceptions import warn
 from fastreg.models._fit import critical_value
-from fastreg.models._formula_fit import FormulaFit, design_of, ratio, sum_of_squares
+from fastreg.models._formula_fit import FormulaFit, ratio, sum_of_squares
 from fastreg.models._robust import covariance_kind, sandwich
 from fastreg.models.formula import NewData
 from fastreg.models.formula.spelling import listing
@@ -283,7 +283,7 @@ class RegressionFit(FormulaFit):
         rows = self._new_rows(new, offset)
         if not rows.matrix.n_rows:
             return rows.restore(np.empty((0, 3) if interval else 0))
-        design = self._design if new is None else design_of(rows.matrix)
+        design = self._design if new is None else rows.matrix.design()
         if new is not None:
             self._warn_of_undetermined(design)
         eta = self._linear_predictor(design, rows.offset)

@@ -11,7 +11,6 @@ from fastreg._kernels.linear.residuals import exact_residuals
 from fastreg._tables import format_pvalue
 from fastreg._types import Floats
 from fastreg.models._formula_fit import (
-    design_of,
     gaussian_loglik,
     gaussian_misfit,
     ratio,
@@ -91,7 +90,7 @@ class LinearModel(LeastSquaresModel):
 
     def _solve(self, matrix: ModelMatrix) -> tuple[Factorization, float]:
         """The factors and the deviance of this model with other columns."""
-        factors = self._factorize(design := design_of(matrix))
+        factors = self._factorize(design := matrix.design())
         residuals = exact_residuals(design, self._target, factors.coef, float(factors.intercept))
         return factors, sum_of_squares(residuals, self._weights)
 

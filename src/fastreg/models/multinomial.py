@@ -12,7 +12,6 @@ from fastreg._kernels.glm.family import class_probabilities
 from fastreg._parameters import check_choice
 from fastreg._tables import Summary
 from fastreg._types import Floats
-from fastreg.models._formula_fit import design_of
 from fastreg.models._likelihood_fit import LikelihoodFit
 from fastreg.models.formula import ModelFrame, model_frame
 from fastreg.solvers._glm.families import as_family
@@ -149,7 +148,7 @@ class MultinomialModel(LikelihoodFit):
         coef = np.pad(coef, [(1, 0), (1 - rows.matrix.intercept, 0)])
         scores = np.empty((0, len(coef)))
         if rows.matrix.n_rows:
-            scores = products.predict(design_of(rows.matrix), coef[:, 1:], coef[:, 0])[0]
+            scores = products.predict(rows.matrix.design(), coef[:, 1:], coef[:, 0])[0]
         if type != "class":
             return rows.restore(scores if type == "link" else class_probabilities(scores))
         labels: list[Any] = self.classes

@@ -1,8 +1,9 @@
 """Stepwise selection of terms: R's `step`."""
 
 import math
+from bisect import insort
 from collections.abc import Mapping
-from itertools import combinations
+from itertools import combinations, filterfalse
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -113,9 +114,12 @@ class _Search(Generic[Model]):
         return self.frame.with_formula(self.frame.formula.with_terms(terms))
 
     def toggled(self, term: Term) -> list[Term]:
-        if term in self.terms:
-            return [other for other in self.terms if other != term]
-        return sorted([*self.terms, term], key=len)
+        terms = self.terms.copy()
+        if term in terms:
+            terms.remove(term)
+        else:
+            insort(terms, term, key=len)
+        return terms
 
     def result(self) -> Model:
         return self.fit._refit(self.frame_for(self.terms))
@@ -176,7 +180,7 @@ class _BySweeps(_Search[Any]):
         return n * math.log(max(self.deviance, self.rounding) / n) + k * self.rank
 
     def changes(self, drops: list[Term], additions: list[Term]) -> tuple[Floats, Floats]:
-        ranks, squares = self.sweep.changes([self.columns[term] for term in drops + additions])
+        ranks, squares = self.sweep.changes(list(map(self.columns.__getitem__, drops + additions)))
         shares = np.maximum(self.deviance + squares, self.rounding)
         return ranks, self.fit.nobs * np.log(shares / max(self.deviance, self.rounding))
 
@@ -198,6 +202,25 @@ def _margins(terms: tuple[Term, ...]) -> dict[Term, set[Term]]:
     return {term: inside(term) for term in terms if len(term) > 1}
 
 
+def _moves(
+    terms: list[Term],
+    present: frozenset[Term],
+    lower: set[Term],
+    candidates: list[Term],
+    margins: dict[Term, set[Term]],
+    direction: str,
+) -> tuple[list[Term], list[Term]]:
+    """The terms that may leave, and those that may enter."""
+    drops, additions = [], []
+    if direction != "forward":
+        held = lower.union(*[inside for term, inside in margins.items() if term in present])
+        drops = [term for term in terms if term not in held] if held else terms
+    if direction != "backward":
+        barred = present.union([term for term, inside in margins.items() if not inside <= present])
+        additions = list(filterfalse(barred.__contains__, candidates))
+    return drops, additions
+
+
 def _descend(
     search: _Search, lower: set[Term], candidates: list[Term], direction: str, k: float
 ) -> Table:
@@ -206,36 +229,28 @@ def _descend(
     needs_spare_rows = math.isfinite(fit._wald_df)
     _check_start(search.criterion(k), needs_spare_rows and search.rank >= free_rows)
     trace = [("<start>", search.rank, search.deviance, search.criterion(k))]
-    visited = {frozenset(search.terms)}
+    present, visited = frozenset(search.terms), set()
     while True:
-        present, drops, additions = set(search.terms), [], []
-        if direction != "forward":
-            held = lower.union(*(margins[term] for term in present & margins.keys()))
-            drops = [term for term in search.terms if term not in held]
-        if direction != "backward":
-            absent = [term for term in candidates if term not in present]
-            additions = [term for term in absent if term not in margins or margins[term] <= present]
-        ranks, misfit = (values.tolist() for values in search.changes(drops, additions))
-        if redundant := 0 in ranks[: len(drops)]:
-            term = [term for term, rank in zip(drops, ranks, strict=False) if not rank][-1]
+        visited.add(present)
+        drops, additions = _moves(search.terms, present, lower, candidates, margins, direction)
+        ranks, misfit = search.changes(drops, additions)
+        if redundant := np.count_nonzero(ranks[: len(drops)]) < len(drops):
+            term = drops[np.flatnonzero(ranks[: len(drops)] == 0)[-1]]
         else:
-            room = free_rows - search.rank - needs_spare_rows
-            change = [
-                m + k * r if 0 != r <= room else 0 for r, m in zip(ranks, misfit, strict=True)
-            ]
-            if not (best := min([0, *change])) < -_TIE:
+            change = misfit + k * ranks
+            if additions:
+                change[(ranks == 0) | (ranks > free_rows - search.rank - needs_spare_rows)] = 0
+            if not (len(change) and (best := change[change.argmin()]) < -_TIE):
                 break
-            ties = (i for i, value in enumerate(change) if value <= best + _TIE / 2)
-            term = (drops + additions)[next(ties)]
-        if (reached := frozenset(present ^ {term})) in visited:
+            term = (drops + additions)[(change <= best + _TIE / 2).argmax()]
+        if (present := present ^ {term}) in visited:
             break
-        visited.add(reached)
         search.move(term)
         if (criterion := search.criterion(k)) > trace[-1][-1] + _TIE and not redundant:
             search.move(term)  # the candidates were ranked at another dispersion
             break
         ordered = formula.with_terms([*search.terms, term]) if len(term) > 1 else formula
-        label = f"{'-' if term in present else '+'} {ordered.label(term)}"
+        label = f"{'+' if term in present else '-'} {ordered.label(term)}"
         trace.append((label, search.rank, search.deviance, criterion))
     labels, rank, deviance, criteria = zip(*trace, strict=True)
     left = free_rows - np.array(rank)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastreg._factor import Factor
-from fastreg.models.formula import model_frame, to_dense
+from fastreg.models.formula import model_frame
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_factors_stay_codes_and_a_column_is_copied_once(rng):
     assert all(block.codes.dtype == np.int32 for block in matrix.blocks[1:])
     assert_array_equal(ids.codes, table["id"] - 1)
     assert (ids.n_columns, crossed.n_columns) == (2999, 2999)
-    assert_array_equal(to_dense([slopes], [5, 7])[:, 0], (x * (table["h"] == "v"))[[5, 7]])
+    assert_array_equal(np.where(slopes.codes == 0, slopes.values, 0), x * (table["h"] == "v"))
 
 
 def test_incomplete_rows_and_their_levels_are_dropped(data):

@@ -6,7 +6,7 @@ Fitting::
     frame.response     # .name .kind .values .levels; .numeric() and .classes() check the kind
     frame.weights, frame.offset, frame.n_rows, frame.n_dropped, frame.kept
     frame.groups("firm")       # (codes, names) on the kept rows; frame.column() for raw values
-    matrix = frame.matrix()    # .blocks .names .assign .intercept .coefficient_names .to_dense()
+    matrix = frame.matrix()    # .blocks .names .assign .intercept .coefficient_names .design()
 
 Sub-models on the same rows, without evaluating any variable again::
 
@@ -31,12 +31,11 @@ others; a spec holds no rows.
 """
 
 from fastreg.models.formula.frame import ModelFrame, Response, model_frame
-from fastreg.models.formula.matrix import Block, ModelMatrix, to_dense
+from fastreg.models.formula.matrix import ModelMatrix
 from fastreg.models.formula.spec import NewData, Spec
 from fastreg.models.formula.terms import Formula, Term
 
 __all__ = [
-    "Block",
     "Formula",
     "ModelFrame",
     "ModelMatrix",
@@ -45,5 +44,4 @@ __all__ = [
     "Spec",
     "Term",
     "model_frame",
-    "to_dense",
 ]

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from itertools import accumulate, compress, pairwise
 from typing import Any, NamedTuple
 
@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._factor import Factor
+from fastreg._kernels.design import Design
 from fastreg.models.formula.bases import polynomial_contrasts
 from fastreg.models.formula.factors import MAX_COLUMNS
 from fastreg.models.formula.terms import Formula
 from fastreg.models.formula.values import Categorical, Codes, Floats, Matrix, Value
+from fastreg.solvers._conversion import block_design
 
 Block = NDArray[Any] | Factor
 
@@ -57,25 +59,13 @@ class ModelMatrix(NamedTuple):
         ends = accumulate(Counter(self.assign).values(), initial=0)
         return [slice(first, last) for first, last in pairwise(ends)]
 
-    def to_dense(self, rows: slice | NDArray[Any] = slice(None)) -> Floats:
-        """The chosen rows as one array, with a column for each of `coefficient_names`."""
-        ones = [np.broadcast_to(1.0, self.n_rows)] if self.intercept else []
-        return to_dense([np.empty((self.n_rows, 0)), *ones, *self.blocks], rows)
+    def design(self) -> Design:
+        """The columns as the solvers take them."""
+        return block_design(self.blocks, self.n_rows)
 
-
-def to_dense(blocks: Sequence[Block], rows: slice | NDArray[Any] = slice(None)) -> Floats:
-    """The chosen rows of one or more blocks, as a float64 array."""
-    columns = []
-    for block in blocks:
-        if isinstance(block, Factor):
-            codes = block.codes[rows]
-            dense = np.zeros((len(codes), block.n_columns))
-            used = np.flatnonzero(codes >= 0)
-            dense[used, codes[used]] = 1 if block.values is None else block.values[rows][used]
-            columns.append(dense)
-        else:
-            columns.append(block[rows, None] if block.ndim == 1 else block[rows])
-    return np.concatenate(columns, axis=1, dtype=np.float64)
+    def to_dense(self) -> Floats:
+        """One array, with a column for each of `coefficient_names`."""
+        return np.hstack([np.ones((self.n_rows, int(self.intercept))), self.design().toarray()])
 
 
 class _Piece(NamedTuple):
@@ -103,16 +93,20 @@ def _coded(label: str, value: Value, by_contrasts: bool) -> tuple[Block, list[st
             contrasts, suffixes = polynomial_contrasts(len(value.levels))
         except ValueError as error:
             raise ValueError(f"Cannot use {label}: {error}.") from None
-        return contrasts.take(value.codes, axis=0), [label + suffix for suffix in suffixes]
+        return contrasts.T.take(value.codes, axis=1).T, [label + suffix for suffix in suffixes]
     codes, levels = (value.codes - 1, value.levels[1:]) if by_contrasts else value[:2]
     return Factor(codes, len(levels)), [label + level for level in levels]
 
 
 def _times_columns(pieces: list[_Piece], columns: NDArray[Any]) -> list[_Piece]:
+    xs = np.ascontiguousarray(columns.T if columns.ndim == 2 else columns[None])
+    if len(pieces) == 1 and pieces[0].values is None:
+        return [pieces[0]._replace(values=x) for x in xs]
+    products = np.empty((len(xs), len(pieces), len(columns)))  # one allocation is far quicker
     return [
-        _Piece(codes, width, x if values is None else np.multiply(values, x, dtype=np.float64))
-        for x in (columns.T if columns.ndim == 2 else [columns])
-        for codes, width, values in pieces
+        _Piece(codes, width, np.multiply(values, x, out, dtype=np.float64))
+        for x, outs in zip(xs, products, strict=True)
+        for (codes, width, values), out in zip(pieces, outs, strict=True)
     ]
 
 

@@ -31,7 +31,7 @@ class Formula:
 
     def variables_of(self, term: Term) -> list[str]:
         """The labels of a term's variables, in the order in which its name lists them."""
-        return sorted(term, key=self._rank.__getitem__)
+        return sorted(term, key=self._rank.__getitem__) if len(term) > 1 else [*term]
 
     def label(self, term: Term) -> str:
         """R's name for a term, such as "wt:factor(cyl)"."""

@@ -58,10 +58,12 @@ def rows_of(value: Value) -> NDArray[Any]:
     return value if isinstance(value, np.ndarray) else value[0]
 
 
-def take(value: Value, rows: NDArray[Any]) -> Value:
+def take(value: Value, rows: NDArray[np.intp]) -> Value:
     if isinstance(value, Categorical):
-        return value._replace(codes=value.codes[rows])
-    return value._replace(values=value.values[rows]) if isinstance(value, Matrix) else value[rows]
+        return value._replace(codes=value.codes.take(rows))
+    if isinstance(value, Matrix):
+        return value._replace(values=value.values[rows])
+    return value.take(rows)
 
 
 def is_missing(value: Value) -> NDArray[np.bool_]:
@@ -86,7 +88,9 @@ def relabel(codes: Codes, labels: Sequence[str | None], kind: str) -> Categorica
 
 def used_levels(value: Categorical) -> list[str]:
     seen = np.zeros(len(value.levels) + 1, bool)
-    seen[value.codes] = True
+    seen[value.codes[::61]] = True  # a sample usually finds them all
+    if not seen[:-1].all():
+        seen[value.codes] = True
     return [level for level, used in zip(value.levels, seen.tolist(), strict=False) if used]
 
 
