@@ -125,6 +125,13 @@ def test_numbers_that_arrived_as_text_are_named(data, column):
     assert len(model_frame("y ~ factor(pay)", data).matrix().names) == len(set(column)) - 1
 
 
+@pytest.mark.parametrize("twin", ["café ", "cafe\u0301"])
+def test_levels_that_look_alike_stay_apart_with_a_warning(twin):
+    with pytest.warns(UserWarning, match="look alike"):
+        frame = model_frame("y ~ g", {"y": [1, 2, 3], "g": ["café", twin, "bar"]})
+    assert len(frame.matrix().names) == 2
+
+
 def test_numbers_with_a_unit_are_named():
     table = {"y": np.arange(20.0), "mass": [f"{1.5 * j} kg" for j in range(20)]}
     with pytest.raises(ValueError, match=r"numbers stored as text \('0.0 kg'"):

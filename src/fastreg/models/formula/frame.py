@@ -30,6 +30,7 @@ from fastreg.models.formula.values import (
     rows_of,
     take,
     used_levels,
+    warn_of_lookalikes,
 )
 
 _PLAIN_ATTRIBUTES = ("weights", "offset", "kept", "n_rows", "n_dropped")
@@ -65,6 +66,7 @@ class Response(NamedTuple):
 def _checked(value: Value) -> Value:
     if isinstance(value, Categorical) and value.kind == "text":
         reject_numbers_as_text(value)
+        warn_of_lookalikes(value)
     return as_predictor(value)
 
 

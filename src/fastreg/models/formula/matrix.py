@@ -73,7 +73,7 @@ class _Piece(NamedTuple):
 
     codes: Codes | None
     n_columns: int
-    values: NDArray[Any] | None
+    values: Any
 
 
 def _coded(label: str, value: Value, by_contrasts: bool) -> tuple[Block, list[str]]:

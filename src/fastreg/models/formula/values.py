@@ -5,6 +5,7 @@ array of length one.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import filterfalse
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg.exceptions import warn
 from fastreg.models.formula.spelling import collation_key, listing, number_text
 
 Floats = NDArray[np.float64]
@@ -208,6 +210,17 @@ def reject_numbers_as_text(text: Categorical) -> None:
             "Convert the column to numbers, minding decimal commas, thousands separators, units "
             "and marks for missing values; or, if these are categories, wrap it in factor()"
         )
+
+
+def warn_of_lookalikes(text: Categorical) -> None:
+    """Levels that print alike stay apart, as in R, but a summary would not show why."""
+    seen: dict[str, str] = {}
+    for level in text.levels:
+        if (twin := seen.setdefault(unicodedata.normalize("NFC", level).strip(), level)) != level:
+            return warn(
+                f"The texts {twin!a} and {level!a} look alike but are different levels. "
+                "Clean the column if they are one, or wrap it in factor() if they are two."
+            )
 
 
 def _is_measurement(number: str) -> bool:
