@@ -19,6 +19,9 @@ from fastreg._kernels.simd cimport (
 )
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY
 
+cdef extern from "dispatch.h" nogil:
+    int FR_BASELINE, fr_level()
+
 
 cdef inline Py_ssize_t triangle(Py_ssize_t j) noexcept nogil:
     return j * (j + 1) // 2
@@ -166,6 +169,8 @@ cdef Status regression_gram(const Regression* data, const double* shift, double*
     # Errors add up like a random walk along the longest chain of additions.
     cdef double chain = chunk_rows(plan) / (1.0 if X.indptr else BLOCK_ROWS)
     rounding[0] = DBL_EPSILON * (3 + sqrt(chain) / 4)
+    if fr_level() == FR_BASELINE:  # with two lanes, the chains within a block are longer
+        rounding[0] *= 2
     return status
 
 
