@@ -112,7 +112,7 @@ KEYS = {
 def test_kinds_of_key(keys, arrange):
     codes = arrange(ragged([9, 8, 7, 6, 10]))
     X, y = problem(len(codes), 2)
-    for groups in (keys[codes], keys[codes].tolist(), np.repeat(keys[codes], 2)[::2]):
+    for groups in (keys[codes], keys[codes].tolist(), keys[np.repeat(codes, 2)][::2]):
         fits = ols_grouped(X, y, groups)
         assert fits.groups.tolist() == keys.tolist()
         assert_allclose(fits.coef, reference.grouped(X, y, codes)[0])

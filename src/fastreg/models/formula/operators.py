@@ -73,7 +73,8 @@ def on_shared_levels(*operands: Value) -> list[Categorical]:
 def as_time(x: Value) -> Value:
     """Read text such as "2024-01-31" as a date or time."""
     if isinstance(x, Categorical):
-        return np.array([*x.levels, "NaT"], "datetime64").take(x.codes)
+        times = np.array(x.levels, "datetime64")
+        return np.append(times, np.datetime64("NaT", "D")).take(x.codes)
     return x
 
 
