@@ -46,8 +46,14 @@ sanitize: $(VENV)/extra-test
 leaks: $(VENV)/built $(VENV)/extra-test
 	FASTREG_LEAK_CALLS=100000 $(BIN)/python -m pytest -k leaks_nothing $(TESTS)
 
+# Emulation is slow. These tests are small, and between them reach every file of csrc/.
+EVERY_LOOP := $(addprefix tests/,kernels/test_family.py \
+	$(addprefix solvers/test_,least_squares_accuracy.py glm_against_r.py elastic_net_glmnet.py \
+	stacked.py rolling.py::test_widths huber.py ransac.py) \
+	$(addprefix estimators/test_,kernel_regression.py kernel_ridge.py ridge_cv.py)) -k 'not thread'
+
 aarch64: $(VENV)/installed
-	tools/aarch64.sh $(BIN)/python $(or $(TESTS),tests/kernels tests/solvers)
+	tools/aarch64.sh $(BIN)/python $(or $(TESTS),$(EVERY_LOOP))
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
