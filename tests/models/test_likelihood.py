@@ -86,6 +86,12 @@ def test_nist(reference_data, name, form):
     assert_allclose(fit.se[:p], nist.observed_errors(problem), rtol=rtol)
 
 
+def test_a_ridge_where_two_decays_merge_is_not_taken_for_the_maximum(reference_data):
+    problem = nist.read(reference_data / "nist_nonlinear" / "Lanczos1.dat")
+    fit = mle(**nist.likelihood(problem, problem.starts[0], "log"))
+    assert_allclose(np.sort(fit.coef[:6]), np.sort(problem.certified), rtol=1e-5)
+
+
 def test_logistic_regression_gives_the_figures_of_r():
     cars = datasets.mtcars()
 

@@ -157,8 +157,9 @@ def measure(
     steps, gradient, diagonal = steps / size, gradient / size / rise, np.diag(hessian)
     bend = max(0, 1 - np.abs(diagonal).min() - 10 * noise / rise)
     settled = bool(np.linalg.eigvalsh(hessian + np.diag(1 - diagonal))[0] > 0.1)
+    in_valley = settled and smooth and bend > 0.1 and len(x) > 1 and gradient @ gradient < 1
     on_floor = False
-    if settled and smooth and bend > 0.1 and len(x) > 1 and gradient @ gradient < 1:
+    if in_valley:
         j = int(diagonal.argmin())
         along, slope, curve = _along_floor(f, x, steps, j, rise)
         if on_floor := 0 < diagonal[j] / 2 < curve < 2 * diagonal[j]:
@@ -171,6 +172,7 @@ def measure(
         halved = _extrapolated(f, x, value, steps[:, weakest] / 2) * 4 / rise
         # Halving also exposes the sixth power, which is all the curvature of a curved ridge.
         agree = 0.7 < halved / curvature[weakest] < 1.4
+        agree &= not (in_valley and bend > 0.99)  # so faint a curvature must show on the floor too
         curvature[weakest] = (16 * halved - curvature[weakest]) / 15 if agree else 0
     return Quadratic(steps, rise, gradient, curvature, noise, bend, settled, smooth)
 
