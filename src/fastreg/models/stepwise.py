@@ -3,7 +3,7 @@
 import math
 from bisect import insort
 from collections.abc import Mapping
-from itertools import combinations, filterfalse
+from itertools import combinations, filterfalse, pairwise
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -62,7 +62,7 @@ def step(fit: Model, scope: Any = None, direction: str = "both", k: Any = 2) -> 
     candidates = list(frame.formula.terms if upper is None else upper.terms)
     steps = _descend(search, set(lower), candidates, direction, check_number("k", k))
     chosen = search.result()
-    chosen.steps = steps
+    chosen.steps, steps.title = steps, f"Steps to {chosen.formula}"
     return chosen
 
 
@@ -92,8 +92,8 @@ def _has_dot(node: Any) -> bool:
 def _has_one_coding(frame: ModelFrame, start: Formula) -> bool:
     """Whether each term has the same columns in every model that the search can reach."""
     factors = set(filter(frame.is_factor, frame.formula.used))
-    if factors and not start.intercept:
-        return False
+    if not (factors and start.intercept):
+        return not factors
     for formula in frame.formula, start:
         present = {Term(), *formula.terms}
         if any(term - {v} not in present for term in formula.terms for v in term & factors):
@@ -253,16 +253,14 @@ def _descend(
         label = f"{'+' if term in present else '-'} {ordered.label(term)}"
         trace.append((label, search.rank, search.deviance, criterion))
     labels, rank, deviance, criteria = zip(*trace, strict=True)
-    left = free_rows - np.array(rank)
     columns = {
-        "Df": np.diff(left, prepend=np.nan),
-        "Deviance": np.abs(np.diff(deviance, prepend=np.nan)),
-        "Resid. Df": left,
+        "Df": [math.nan, *(before - after for before, after in pairwise(rank))],
+        "Deviance": [math.nan, *(abs(before - after) for before, after in pairwise(deviance))],
+        "Resid. Df": free_rows - np.array(rank),
         "Resid. Dev": deviance,
         "AIC": criteria,
     }
-    title = f"Steps to {formula.with_terms(search.terms)}"
-    return Table(labels, columns, title=title, corner="Step", missing="", decimals={"AIC": 2})
+    return Table(labels, columns, corner="Step", missing="", decimals={"AIC": 2})
 
 
 def _check_start(criterion: float, is_saturated: bool) -> None:

@@ -84,10 +84,8 @@ class Formula:
         return updated.with_terms(updated.terms)
 
     def __str__(self) -> str:
-        def written(label: str) -> str:
-            return f"({label})" if self.variables[label][0] == "operator" else label
-
-        parts = [":".join(map(written, self.variables_of(term))) for term in self.terms]
+        written = {v: f"({v})" if n[0] == "operator" else v for v, n in self.variables.items()}
+        parts = [":".join(map(written.__getitem__, self.variables_of(t))) for t in self.terms]
         right = " + ".join([*parts, *map(deparse, self.offsets)]) or "1"
         left = f"{deparse(self.response)} " if self.response else ""
         return f"{left}~ {right}{'' if self.intercept else ' - 1'}"
