@@ -7,12 +7,26 @@
 
 #define FR_PADDING 8
 
-/* block[i, j] = source[i, j] - shift[j] for i < count, from floats or doubles whose rows are
- * contiguous. Row i starts at source + stride·(index ? index[i] : i) bytes. Padding is not set.
- * shift may be NULL. */
-FR_DECLARE(void, fr_pack_rows,
-           (const char *source, ptrdiff_t stride, const ptrdiff_t *index, int is_float,
-            ptrdiff_t count, ptrdiff_t m, const double *shift, double *block, ptrdiff_t ld));
+/* `count` contiguous rows of m floats or doubles, less `shift` unless that is NULL. Row i begins
+ * stride·(index ? index[i] : i) bytes after `start`. If `transposed`, these rows are columns of
+ * X, so that the shift has a value for each. */
+typedef struct {
+    const char *start;
+    ptrdiff_t stride;
+    const ptrdiff_t *index;
+    int is_float, transposed;
+    ptrdiff_t count, m;
+    const double *shift;
+} fr_rows;
+
+/* out = start + x·v and out += xᵀ·r, without a copy. Both spoil the padding that `out` needs. */
+FR_DECLARE(void, fr_dot_rows, (const fr_rows *x, const double *v, double start, double *out));
+#define fr_dot_rows(...) FR_CHOSEN(fr_dot_rows)(__VA_ARGS__)
+FR_DECLARE(void, fr_combine_rows, (const fr_rows *x, const double *r, double *out));
+#define fr_combine_rows(...) FR_CHOSEN(fr_combine_rows)(__VA_ARGS__)
+
+/* block = x, which is not transposed. Padding is not set. */
+FR_DECLARE(void, fr_pack_rows, (const fr_rows *x, double *block, ptrdiff_t ld));
 #define fr_pack_rows(...) FR_CHOSEN(fr_pack_rows)(__VA_ARGS__)
 
 /* The same from contiguous columns, `stride` bytes apart. */
@@ -57,7 +71,9 @@ FR_DECLARE(void, fr_extend_range,
             double *negated_lowest));
 #define fr_extend_range(...) FR_CHOSEN(fr_extend_range)(__VA_ARGS__)
 
-/* a·b, y += alpha·x and out = √x for vectors of any length, without BLAS's cost per call. */
+/* Σx, a·b, y += alpha·x and out = √x for vectors of any length, without BLAS's cost per call. */
+FR_DECLARE(double, fr_sum, (ptrdiff_t n, const double *x));
+#define fr_sum(...) FR_CHOSEN(fr_sum)(__VA_ARGS__)
 FR_DECLARE(double, fr_dot, (ptrdiff_t n, const double *a, const double *b));
 #define fr_dot(...) FR_CHOSEN(fr_dot)(__VA_ARGS__)
 FR_DECLARE(void, fr_axpy, (ptrdiff_t n, double alpha, const double *x, double *y));

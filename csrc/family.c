@@ -109,9 +109,11 @@ INLINE void add_terms(fr_family family, int has_fractions, int expected, ptrdiff
                       double *curvature, double *sums) {
     vec loss = splat(0), magnitude = splat(0), slope = splat(0);
     int has_units = family.link >= FR_IDENTITY;
+    for (ptrdiff_t i = 0; i < rows; i += LANES)
+        store(gradient + i, exponential_of(family.link, load(eta + i)));
     for (ptrdiff_t i = 0; i < rows; i += LANES) {
         vec w = load(weight + i), x = load(eta + i);
-        Mean m = mean_of(family.distribution, family.link, x);
+        Mean m = mean_of(family.distribution, family.link, x, load(gradient + i));
         Terms t = terms_of(family, load(y + i), m, has_fractions);
         vec least = LEAST_CURVATURE * (has_units ? t.fisher : vector_abs(t.loss.first));
         vec g = times(w, t.loss.first);
@@ -152,7 +154,8 @@ void FR_BUILD(fr_family_terms)(const fr_family *family, int expected, ptrdiff_t 
 INLINE vec value_of(fr_family family, int function, vec y, vec x) {
     if (function == FR_PREDICTOR) return predictor_of(family.link, x);
     if (function == FR_VARIANCE) return variance_of(family, x);
-    Mean m = mean_of(function <= FR_SLOPE ? FR_GAUSSIAN : family.distribution, family.link, x);
+    Mean m = mean_of(function <= FR_SLOPE ? FR_GAUSSIAN : family.distribution, family.link, x,
+                     exponential_of(family.link, x));
     if (function <= FR_SLOPE) return function == FR_MEAN ? m.mu.value : m.mu.first;
     Terms t = terms_of(family, y, m, 1);
     if (function == FR_FISHER_WEIGHT) return t.fisher;
@@ -171,6 +174,16 @@ void FR_BUILD(fr_family_values)(const fr_family *family, int function, ptrdiff_t
             store(out + i, result);
         else
             memcpy(out + i, &result, count * sizeof(double));
+    }
+}
+
+void FR_BUILD(fr_logistic)(ptrdiff_t n, const double *eta, double *out) {
+    for (ptrdiff_t i = 0; i < n; i += LANES) {
+        vec x = n - i >= LANES ? load(eta + i) : load_first(eta + i, n - i);
+        Mean m = logit_mean(x, exponential_of(FR_LOGIT, x));
+        UNROLL for (int k = 0; k < LANES; k++) {
+            if (i + k < n) out[2 * (i + k)] = m.log_mu.first[k], out[2 * (i + k) + 1] = m.mu.value[k];
+        }
     }
 }
 

@@ -61,6 +61,10 @@ FR_DECLARE(void, fr_family_values,
             double *out));
 #define fr_family_values(...) FR_CHOSEN(fr_family_values)(__VA_ARGS__)
 
+/* The pairs (1 - μ, μ) under the logit link, for n values of η, unpadded. */
+FR_DECLARE(void, fr_logistic, (ptrdiff_t n, const double *eta, double *out));
+#define fr_logistic(...) FR_CHOSEN(fr_logistic)(__VA_ARGS__)
+
 /* The multinomial family, on k padded columns `ld` apart. Overwrites the predictors with the class
  * probabilities. Unless `label` is NULL, also gives the derivatives and returns the loss. */
 FR_DECLARE(double, fr_softmax,

@@ -4,6 +4,7 @@
 #include "vector.h"
 
 #define TILE (REGISTERS == 32 ? 5 : 3)
+#define BAND 45 /* columns that stay in the second-level cache; a multiple of TILE */
 
 /* The tiles share out the fetching of the next block, so that memory works while they compute. */
 typedef struct {
@@ -15,7 +16,7 @@ typedef struct {
 INLINE fetcher share_out(fr_ahead ahead, ptrdiff_t m, ptrdiff_t rows) {
     ptrdiff_t strips = (m + TILE - 1) / TILE, tiles = strips * (strips + 1) / 2;
     ptrdiff_t tiles_per_run = ahead.runs && tiles > ahead.runs ? tiles / ahead.runs : 1;
-    ptrdiff_t turns = tiles_per_run * (rows / LANES);
+    ptrdiff_t turns = tiles_per_run * (rows / FR_PADDING);
     return (fetcher){ahead, 0, (ahead.bytes + turns - 1) / turns, tiles < ahead.runs ? 2 : 1};
 }
 
@@ -25,7 +26,7 @@ INLINE void tile(int width, int diagonal, const double *a, const double *b,
     const char *next = fetch->rest.runs > 0 ? fetch->rest.start + fetch->done : (const char *)a;
     ptrdiff_t step = fetch->rest.runs > 0 ? fetch->step : 0;
     ptrdiff_t second = fetch->streams == 2 && fetch->rest.runs > 1 ? fetch->rest.stride : 0;
-    fetch->done += step * (rows / LANES);
+    fetch->done += step * (rows / FR_PADDING);
     if (fetch->done >= fetch->rest.bytes) {
         fetch->done = 0;
         fetch->rest.start += fetch->streams * fetch->rest.stride;
@@ -40,17 +41,19 @@ INLINE void tile(int width, int diagonal, const double *a, const double *b,
         __builtin_prefetch(next, 0, 2);
         __builtin_prefetch(next + second, 0, 2);
         next += step;
-        vec left[TILE];
-        UNROLL for (int i = 0; i < TILE; i++)
-            left[i] = load(a + (diagonal && i >= width ? 0 : i) * ld + row);
-        UNROLL for (int j = 0; j < TILE; j++) {
-            if (j >= width) continue;
-            vec right = diagonal ? left[j] : load(b + j * ld + row);
-            UNROLL for (int i = 0; i < TILE; i++) {
-                if (!diagonal || i <= j) sum[j][i] = multiply_add(left[i], right, sum[j][i]);
+        UNROLL for (int part = 0; part < FR_PADDING; part += LANES) {
+            vec left[TILE];
+            UNROLL for (int i = 0; i < TILE; i++)
+                left[i] = load(a + (diagonal && i >= width ? 0 : i) * ld + row + part);
+            UNROLL for (int j = 0; j < TILE; j++) {
+                if (j >= width) continue;
+                vec right = diagonal ? left[j] : load(b + j * ld + row + part);
+                UNROLL for (int i = 0; i < TILE; i++) {
+                    if (!diagonal || i <= j) sum[j][i] = multiply_add(left[i], right, sum[j][i]);
+                }
             }
         }
-    } while ((row += LANES) < rows);
+    } while ((row += FR_PADDING) < rows);
 
     UNROLL for (int first = 0; first < TILE * TILE; first += LANES) {
         vec group[LANES];
@@ -66,23 +69,24 @@ INLINE void tile(int width, int diagonal, const double *a, const double *b,
     }
 }
 
-/* Columns first … first + width - 1 of the upper triangle. They stay in the first-level cache. */
-INLINE void strip(int width, ptrdiff_t first, const double *block, ptrdiff_t ld, ptrdiff_t rows,
-                  ptrdiff_t m, double *gram, fetcher *fetch) {
+/* A band's share of columns first … first + width - 1, which stay in the first-level cache. */
+INLINE void strip(int width, ptrdiff_t top, ptrdiff_t first, const double *block, ptrdiff_t ld,
+                  ptrdiff_t rows, ptrdiff_t m, double *gram, fetcher *fetch) {
     const double *columns = block + first * ld;
     gram += first * m;
-    tile(width, 1, columns, columns, ld, rows, gram + first, m, fetch);
-    for (ptrdiff_t i = 0; i < first; i += TILE)
+    if (first < top + BAND) tile(width, 1, columns, columns, ld, rows, gram + first, m, fetch);
+    for (ptrdiff_t i = top; i < first && i < top + BAND; i += TILE)
         tile(width, 0, block + i * ld, columns, ld, rows, gram + i, m, fetch);
 }
 
 void FR_BUILD(fr_gram)(const double *block, ptrdiff_t ld, ptrdiff_t rows, ptrdiff_t m,
                        double *gram, fr_ahead ahead) {
     fetcher fetch = share_out(ahead, m, rows);
-    ptrdiff_t j = 0;
-    for (; j + TILE <= m; j += TILE) strip(TILE, j, block, ld, rows, m, gram, &fetch);
-    if (m - j == 1) strip(1, j, block, ld, rows, m, gram, &fetch);
-    if (m - j == 2) strip(2, j, block, ld, rows, m, gram, &fetch);
-    if (TILE > 3 && m - j == 3) strip(3, j, block, ld, rows, m, gram, &fetch);
-    if (TILE > 4 && m - j == 4) strip(4, j, block, ld, rows, m, gram, &fetch);
+    for (ptrdiff_t top = 0; top < m; top += BAND) {
+        ptrdiff_t j = top;
+        for (; j + TILE <= m; j += TILE) strip(TILE, top, j, block, ld, rows, m, gram, &fetch);
+        UNROLL for (int width = 1; width < TILE; width++) {
+            if (m - j == width) strip(width, top, j, block, ld, rows, m, gram, &fetch);
+        }
+    }
 }

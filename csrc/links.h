@@ -39,9 +39,9 @@ INLINE vec log1p_of_fraction(vec x) {
     return start + multiply_add(s, atanh_series(s), 2 * s);
 }
 
-INLINE Mean logit_mean(vec eta) {
+INLINE Mean logit_mean(vec eta, vec odds) {
     ivec positive = eta > 0;
-    vec odds = vector_exp(-vector_abs(eta)), large = 1 / (1 + odds), small = odds * large;
+    vec large = 1 / (1 + odds), small = odds * large;
     vec mu = choose(positive, large, small), rest = choose(positive, small, large);
     vec slope = small * large, excess = log1p_of_fraction(odds);
     return (Mean){{mu, slope, slope * (rest - mu)},
@@ -95,17 +95,23 @@ INLINE Curve power_curve(vec mu, vec eta, double power) {
     return (Curve){mu, first, (power - 1) * first / eta};
 }
 
+/* What the logit and log links compute first. A loop of its own for it halves the chains of
+ * dependent instructions, so that the processor can overlap more rows. */
+INLINE vec exponential_of(int link, vec eta) {
+    return link == FR_LOGIT ? vector_exp(-vector_abs(eta)) : link == FR_LOG ? vector_exp(eta) : eta;
+}
+
 /* The mean under `link`, with the parts that `distribution` reads. */
-INLINE Mean mean_of(int distribution, int link, vec eta) {
+INLINE Mean mean_of(int distribution, int link, vec eta, vec exponential) {
     Mean m = {.valid = eta > 0};
     vec mu = eta;
     switch (link) {
-    case FR_LOGIT: return logit_mean(eta);
+    case FR_LOGIT: return logit_mean(eta, exponential);
     case FR_PROBIT: return probit_mean(eta);
     case FR_CLOGLOG: return cloglog_mean(eta);
     case FR_CAUCHIT: return cauchit_mean(eta);
     case FR_LOG:
-        mu = vector_exp(eta);
+        mu = exponential;
         m = (Mean){.mu = {mu, mu, mu}, .log_mu = {eta, splat(1), splat(0)}, .valid = eta == eta};
         break;
     case FR_IDENTITY: m.mu = (Curve){eta, splat(1), splat(0)}; break;

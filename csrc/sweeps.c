@@ -61,18 +61,26 @@ void FR_BUILD(fr_extend_range)(ptrdiff_t rows, const double *x, const double *we
     }
 }
 
-double FR_BUILD(fr_dot)(ptrdiff_t n, const double *a, const double *b) {
-    vec sum[4] = {0};
+/* a·b, or without `has_b` Σa. */
+INLINE double dot(ptrdiff_t n, const double *a, int has_b, const double *b) {
+    vec sum[4] = {0}, one = splat(1);
     ptrdiff_t i = 0;
     for (; i + 4 * LANES <= n; i += 4 * LANES) {
-        UNROLL for (int k = 0; k < 4; k++)
-            sum[k] = multiply_add(load(a + i + k * LANES), load(b + i + k * LANES), sum[k]);
+        UNROLL for (int k = 0; k < 4; k++) {
+            ptrdiff_t at = i + k * LANES;
+            sum[k] = multiply_add(load(a + at), has_b ? load(b + at) : one, sum[k]);
+        }
     }
-    for (; i + LANES <= n; i += LANES) sum[0] = multiply_add(load(a + i), load(b + i), sum[0]);
+    for (; i + LANES <= n; i += LANES)
+        sum[0] = multiply_add(load(a + i), has_b ? load(b + i) : one, sum[0]);
     double rest = 0;
-    for (; i < n; i++) rest += a[i] * b[i];
+    for (; i < n; i++) rest += a[i] * (has_b ? b[i] : 1);
     return n < LANES ? rest : rest + total((sum[0] + sum[1]) + (sum[2] + sum[3]));
 }
+
+double FR_BUILD(fr_sum)(ptrdiff_t n, const double *x) { return dot(n, x, 0, NULL); }
+
+double FR_BUILD(fr_dot)(ptrdiff_t n, const double *a, const double *b) { return dot(n, a, 1, b); }
 
 void FR_BUILD(fr_axpy)(ptrdiff_t n, double alpha, const double *x, double *y) {
     ptrdiff_t i = 0;

@@ -99,7 +99,11 @@ INLINE vec multiply_add(vec a, vec b, vec c) {
 
 /* Lane by lane, `yes` where the comparison `mask` holds and `no` elsewhere. */
 INLINE vec choose(ivec mask, vec yes, vec no) {
+#if LANES == 4
+    return _mm256_blendv_pd(no, yes, (vec)mask);
+#else
     return (vec)((mask & (ivec)yes) | (~mask & (ivec)no));
+#endif
 }
 
 /* The sums of neighbouring lanes of a, then of b. */
@@ -115,13 +119,21 @@ INLINE vec totals(const vec v[LANES]) {
 #if LANES == 8
     return fold(fold(fold(v[0], v[1]), fold(v[2], v[3])), fold(fold(v[4], v[5]), fold(v[6], v[7])));
 #elif LANES == 4
-    return fold(fold(v[0], v[1]), fold(v[2], v[3]));
+    vec a = _mm256_unpacklo_pd(v[0], v[1]) + _mm256_unpackhi_pd(v[0], v[1]);
+    vec b = _mm256_unpacklo_pd(v[2], v[3]) + _mm256_unpackhi_pd(v[2], v[3]);
+    return _mm256_blend_pd(a, b, 0xc) + _mm256_permute2f128_pd(a, b, 0x21);
 #else
     return fold(v[0], v[1]);
 #endif
 }
 
 INLINE void transpose(vec v[LANES]) {
+#if LANES == 4 /* AVX2 has no one instruction for SHUFFLE */
+    vec a = _mm256_unpacklo_pd(v[0], v[1]), b = _mm256_unpackhi_pd(v[0], v[1]);
+    vec c = _mm256_unpacklo_pd(v[2], v[3]), d = _mm256_unpackhi_pd(v[2], v[3]);
+    v[0] = _mm256_permute2f128_pd(a, c, 0x20), v[1] = _mm256_permute2f128_pd(b, d, 0x20);
+    v[2] = _mm256_permute2f128_pd(a, c, 0x31), v[3] = _mm256_permute2f128_pd(b, d, 0x31);
+#else
     UNROLL for (int width = LANES; width > 1; width /= 2) {
         vec next[LANES];
         UNROLL for (int k = 0; k < LANES / 2; k++) {
@@ -130,6 +142,7 @@ INLINE void transpose(vec v[LANES]) {
         }
         UNROLL for (int k = 0; k < LANES; k++) v[k] = next[k];
     }
+#endif
 }
 
 #endif

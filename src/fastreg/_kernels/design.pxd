@@ -1,5 +1,8 @@
 # The design matrix as kernels see it: borrowed memory that is never changed or copied whole.
 cimport numpy as cnp
+from libc.stddef cimport ptrdiff_t
+
+from fastreg._kernels.simd cimport fr_rows
 
 
 cdef enum Kind:
@@ -47,6 +50,23 @@ cdef inline Py_ssize_t stored_row(const Matrix* X, Py_ssize_t i) noexcept nogil:
 
 cdef inline Matrix dense_matrix(const Panel* panel, Py_ssize_t n) noexcept nogil:
     return Matrix(n, panel.width, panel.width, 1, panel, NULL, NULL, NULL, 0, NULL)
+
+
+cdef inline bint has_contiguous_columns(const Panel* panel) noexcept nogil:
+    return panel.kind <= FLOAT32 and panel.row_stride == (4 if panel.kind == FLOAT32 else 8)
+
+
+cdef inline bint has_contiguous_rows(const Panel* panel) noexcept nogil:
+    cdef Py_ssize_t size = 4 if panel.kind == FLOAT32 else 8
+    return panel.kind <= FLOAT32 and panel.column_stride == size and panel.width > 1
+
+
+cdef inline fr_rows rows_of(const Panel* panel, const Py_ssize_t* index, Py_ssize_t start,
+                            Py_ssize_t count, const double* shift) noexcept nogil:
+    """Such rows: those that `index` lists, or if it is NULL those from `start` on."""
+    return fr_rows(panel.data + (0 if index else start * panel.row_stride), panel.row_stride,
+                   <const ptrdiff_t*> index, panel.kind == FLOAT32, False, count, panel.width,
+                   shift)
 
 
 cdef inline double* doubles(object array) noexcept:

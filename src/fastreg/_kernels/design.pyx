@@ -2,7 +2,6 @@
 import numpy as np
 
 from libc.limits cimport INT_MAX
-from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t
 
 from fastreg._kernels.simd cimport FR_PADDING, fr_pack_columns, fr_pack_rows
@@ -79,13 +78,16 @@ cdef class Design:
     def toarray(self):
         """A new dense float64 copy, in Fortran order."""
         cdef const Matrix* X = self.matrix()
-        cdef Py_ssize_t i, at, row, ld = X.n + FR_PADDING
+        cdef Py_ssize_t i, at, row, done = 0
         cdef double[::1, :] out = np.zeros((X.n, X.p), order="F")
-        dense = np.empty((X.n_dense, ld))
+        if X.n_dense == X.p:  # as many rows as need no padding go straight to their places
+            done = X.n // FR_PADDING * FR_PADDING
+            load_rows(X, 0, done, NULL, doubles(out.base), X.n)
+        dense = np.empty((X.n_dense, X.n - done + FR_PADDING))
         columns = np.empty(X.n_dense, np.intp)
-        load_rows(X, 0, X.n, NULL, doubles(dense), ld)
+        load_rows(X, done, X.n - done, NULL, doubles(dense), X.n - done + FR_PADDING)
         list_dense_columns(X, <Py_ssize_t*> cnp.PyArray_DATA(columns))
-        out.base[:, columns] = dense[:, :X.n].T
+        out.base[done:, columns] = dense[:, :X.n - done].T
         if X.indptr:
             for i in range(X.n):
                 row = stored_row(X, i)
@@ -159,7 +161,7 @@ cdef void load_panel(const Panel* panel, const Py_ssize_t* index, Py_ssize_t sta
                      Py_ssize_t ld) noexcept nogil:
     cdef const char* data = panel.data + (0 if index else start * panel.row_stride)
     cdef bint is_float = panel.kind == FLOAT32
-    cdef Py_ssize_t size = 4 if is_float else 8
+    cdef fr_rows rows
     if panel.kind == INT64:
         load_strided(<const int64_t*> data, panel, index, count, shift, out, ld)
     elif panel.kind == INT32:
@@ -168,11 +170,11 @@ cdef void load_panel(const Panel* panel, const Py_ssize_t* index, Py_ssize_t sta
         load_strided(<const int8_t*> data, panel, index, count, shift, out, ld)
     elif panel.kind == UINT8:
         load_strided(<const uint8_t*> data, panel, index, count, shift, out, ld)
-    elif panel.row_stride == size and not index:
+    elif has_contiguous_columns(panel) and not index:
         fr_pack_columns(data, panel.column_stride, is_float, count, panel.width, shift, out, ld)
-    elif panel.column_stride == size and panel.width > 1:
-        fr_pack_rows(data, panel.row_stride, <const ptrdiff_t*> index, is_float, count,
-                     panel.width, shift, out, ld)
+    elif has_contiguous_rows(panel):
+        rows = rows_of(panel, index, start, count, shift)
+        fr_pack_rows(&rows, out, ld)
     elif is_float:
         load_strided(<const float*> data, panel, index, count, shift, out, ld)
     else:

@@ -20,6 +20,9 @@ cdef Status block_gram(Block* block, Py_ssize_t extra, const double* root_weight
 cdef Status assemble_gram(const Matrix* X, Py_ssize_t extra, Py_ssize_t lead, const double* sums,
                           double* out) noexcept nogil
 
+# Copy the upper triangle's columns from `first` on into the lower triangle.
+cdef void mirror(Py_ssize_t size, Py_ssize_t first, double* G, Py_ssize_t ld) noexcept nogil
+
 
 cdef struct Regression:
     const Matrix* X

@@ -122,6 +122,15 @@ cdef Status assemble_gram(const Matrix* X, Py_ssize_t extra, Py_ssize_t lead, co
     return OK
 
 
+cdef void mirror(Py_ssize_t size, Py_ssize_t first, double* G, Py_ssize_t ld) noexcept nogil:
+    cdef Py_ssize_t i, j, stop = first
+    while stop < size:
+        first, stop = stop, min(stop + 16, size)
+        for i in range(stop):
+            for j in range(max(first, i + 1), stop):
+                G[i * ld + j] = G[j * ld + i]
+
+
 cdef struct RegressionJob:
     const Regression* data
     const double* shift

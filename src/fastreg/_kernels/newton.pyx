@@ -136,7 +136,7 @@ cdef bint needs_curvature(const State* s, double contraction, double goal) noexc
     if cost <= 1 or s.slow >= min(cost - 1, <double> MOST_SLOW):
         return True
     if contraction == INFINITY:  # the first step
-        return cost < 3
+        return s.fresh and cost < 3
     if s.reuses < cost / 4 - 1:
         return False
     return contraction >= 1 or log(goal / s.decrement) / log(contraction) > cost + 2

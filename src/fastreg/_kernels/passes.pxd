@@ -1,6 +1,7 @@
 # The pass: walk X once in row blocks, on all threads, and add up what a task makes of each block.
 # Blocks and the order of additions depend on the shapes alone, so the thread count changes no bit.
 from fastreg._kernels.design cimport Matrix
+from fastreg._kernels.simd cimport fr_rows
 from fastreg._kernels.threads cimport Status
 
 cdef enum:
@@ -13,9 +14,11 @@ cdef struct Block:
     const Matrix* X
     Py_ssize_t start, count, rows, ld
     double* columns
+    double* spare
     const Py_ssize_t* dense_columns  # the column of X behind each dense column
     double* row  # scratch for the functions here: one value per dense or spare column
     double* scratch  # the task's own
+    fr_rows uncopied  # if its `start` is not NULL, it stands in for the dense columns
 
 
 ctypedef Status (*BlockTask)(void* job, Block* block, double* sums) noexcept nogil
@@ -38,6 +41,11 @@ cdef struct Pass:
 
 cdef Status run_pass(Pass plan, BlockTask task, void* job, double* sums) noexcept nogil
 
+# The same for a task that reads X only through the products below, with up to k vectors at once.
+# Contiguous rows or columns then need no copy.
+cdef Status run_product_pass(Pass plan, Py_ssize_t k, BlockTask task, void* job,
+                             double* sums) noexcept nogil
+
 # The rows that one accumulator takes in, which bounds the rounding of the sums.
 cdef Py_ssize_t chunk_rows(Pass plan) noexcept nogil
 
@@ -47,7 +55,7 @@ cdef Status estimate_means(const Matrix* X, const double* weights, double* shift
 
 
 cdef inline double* spare_column(const Block* block, Py_ssize_t k) noexcept nogil:
-    return block.columns + (block.X.n_dense + k) * block.ld
+    return block.spare + k * block.ld
 
 
 cdef inline double entries_per_row(const Matrix* X) noexcept nogil:

@@ -1,21 +1,34 @@
 """The threaded pass over row blocks, and the products of a block."""
 from libc.math cimport INFINITY
+from libc.stddef cimport ptrdiff_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from fastreg._kernels.blas cimport gemm
-from fastreg._kernels.design cimport list_dense_columns, load_rows, stored_row
+from fastreg._kernels.design cimport (
+    FLOAT32, has_contiguous_columns, has_contiguous_rows, list_dense_columns, load_rows, rows_of,
+    stored_row,
+)
 from fastreg._kernels.double_double cimport accumulate
-from fastreg._kernels.simd cimport FR_PADDING, fr_axpy, fr_dot, fr_matvec, fr_rmatvec
+from fastreg._kernels.simd cimport (
+    FR_PADDING, fr_axpy, fr_combine_rows, fr_dot, fr_dot_rows, fr_matvec, fr_rmatvec,
+)
 from fastreg._kernels.threads cimport (
     INTERRUPTED, OK, OUT_OF_MEMORY, interrupted, parallel_for, threads_for,
 )
 
 cdef enum:
     CACHED_DOUBLES = 65536  # a block of this size stays in the second-level cache
+    UNCOPIED_DOUBLES = 16384  # and so do two of this size
     MOST_CHUNKS = 256
     MOST_SAMPLED_ROWS = 64
     BLAS_VECTORS = 4  # from this many vectors on, dgemm beats a product for each
+
+
+cdef enum Reading:
+    COPYING
+    BY_ROWS
+    BY_COLUMNS
 
 
 cdef struct Walk:
@@ -23,6 +36,8 @@ cdef struct Walk:
     Pass plan
     BlockTask task
     void* job
+    Reading reading
+    ptrdiff_t* offsets  # of the columns from the first, in bytes, if they are several panels'
     Py_ssize_t block_rows, chunk_rows, ld, first_chunk, worker_size, slot_size
     Py_ssize_t* dense_columns
     double* workers
@@ -75,6 +90,24 @@ cdef void merge_sums(const Pass* plan, const double* part, double* sums) noexcep
             sums[k] = max(sums[k], part[k])
 
 
+cdef inline Py_ssize_t copied_columns(const Walk* walk) noexcept nogil:
+    return walk.plan.X.n_dense if walk.reading == COPYING else 0
+
+
+cdef inline void read_block(const Walk* walk, Block* block) noexcept nogil:
+    cdef const Matrix* X = block.X
+    cdef const double* shift = walk.plan.shift
+    if walk.reading == COPYING:
+        load_rows(X, block.start, block.count, shift, block.columns, block.ld)
+    elif walk.reading == BY_ROWS:
+        block.uncopied = rows_of(X.panels, X.rows + block.start if X.rows else NULL, block.start,
+                                 block.count, shift)
+    else:
+        block.uncopied = fr_rows(X.panels.data + block.start * X.panels.row_stride,
+                                 1 if walk.offsets else X.panels.column_stride, walk.offsets,
+                                 X.panels.kind == FLOAT32, True, X.p, block.count, shift)
+
+
 cdef Status sum_chunk(void* job, Py_ssize_t slot, int worker) noexcept nogil:
     cdef Walk* walk = <Walk*> job
     cdef const Matrix* X = walk.plan.X
@@ -83,14 +116,17 @@ cdef Status sum_chunk(void* job, Py_ssize_t slot, int worker) noexcept nogil:
     cdef Py_ssize_t stop = min(start + walk.chunk_rows, X.n)
     cdef double* sums = walk.slots + slot * walk.slot_size
     cdef double* columns = walk.workers + worker * walk.worker_size
-    cdef Block block = Block(X, start, 0, 0, walk.ld, columns, walk.dense_columns,
-                             columns + width * walk.ld, columns + width * (walk.ld + 1))
+    cdef Block block
+    block.X, block.start, block.ld, block.dense_columns = X, start, walk.ld, walk.dense_columns
+    block.columns, block.spare = columns, columns + copied_columns(walk) * walk.ld
+    block.row = block.spare + walk.plan.spare * walk.ld
+    block.scratch, block.uncopied.start = block.row + width + FR_PADDING, NULL
     cdef Status status = OK
     clear_sums(&walk.plan, sums)
     while block.start < stop and status == OK:
         block.count = min(walk.block_rows, stop - block.start)
         block.rows = round_up(block.count, FR_PADDING)
-        load_rows(X, block.start, block.count, walk.plan.shift, columns, walk.ld)
+        read_block(walk, &block)
         status = walk.task(walk.job, &block, sums)
         block.start += block.count
         if block.start < X.n and interrupted():
@@ -98,13 +134,50 @@ cdef Status sum_chunk(void* job, Py_ssize_t slot, int worker) noexcept nogil:
     return status
 
 
+cdef Reading reading_for(const Matrix* X) noexcept nogil:
+    cdef Py_ssize_t k
+    if X.indptr or X.p == 0:
+        return COPYING
+    if X.n_panels == 1 and has_contiguous_rows(X.panels):
+        return BY_ROWS
+    for k in range(X.n_panels):
+        if X.rows or X.panels[k].kind != X.panels.kind or not has_contiguous_columns(X.panels + k):
+            return COPYING
+    return BY_COLUMNS
+
+
+cdef void list_offsets(const Matrix* X, ptrdiff_t* out) noexcept nogil:
+    cdef Py_ssize_t j, k
+    cdef size_t first = <size_t> X.panels.data
+    for k in range(X.n_panels):
+        for j in range(X.panels[k].width):
+            out[X.panels[k].first + j] = (<ptrdiff_t> (<size_t> X.panels[k].data - first)
+                                          + j * X.panels[k].column_stride)
+
+
 cdef Status run_pass(Pass plan, BlockTask task, void* job, double* sums) noexcept nogil:
+    return walk_rows(plan, COPYING, task, job, sums)
+
+
+cdef Status run_product_pass(Pass plan, Py_ssize_t k, BlockTask task, void* job,
+                             double* sums) noexcept nogil:
+    return walk_rows(plan, reading_for(plan.X) if k < BLAS_VECTORS else COPYING, task, job, sums)
+
+
+cdef Status walk_rows(Pass plan, Reading reading, BlockTask task, void* job,
+                      double* sums) noexcept nogil:
     cdef const Matrix* X = plan.X
     cdef Walk walk
-    walk.plan, walk.task, walk.job = plan, task, job
+    walk.plan, walk.task, walk.job, walk.reading, walk.offsets = plan, task, job, reading, NULL
     walk.block_rows, walk.chunk_rows = block_rows(&plan), chunk_rows(plan)
+    if reading == BY_ROWS:
+        walk.block_rows = min(walk.block_rows, round_up(UNCOPIED_DOUBLES // X.p + 1, FR_PADDING))
+    elif reading == BY_COLUMNS:  # long runs matter more than the cache
+        walk.chunk_rows = max(walk.chunk_rows, min(round_up(X.n // 2 + 1, FR_PADDING), 256))
+        walk.block_rows = min(walk.chunk_rows, <Py_ssize_t> BLOCK_ROWS)
     walk.ld = walk.block_rows | FR_PADDING  # an odd count of cache lines spreads over all sets
-    walk.worker_size = round_up((X.n_dense + plan.spare) * (walk.ld + 1) + plan.scratch, 16)
+    walk.worker_size = round_up((copied_columns(&walk) + plan.spare) * walk.ld + X.n_dense
+                                + plan.spare + FR_PADDING + plan.scratch, 16)
     walk.slot_size = round_up(plan.n_sums, 16)
     walk.first_chunk = 0
 
@@ -120,13 +193,16 @@ cdef Status run_pass(Pass plan, BlockTask task, void* job, double* sums) noexcep
         wave = min(chunks, threads * <Py_ssize_t> max(1, budget / 8 / threads / (plan.n_sums + 1)))
 
     cdef Py_ssize_t doubles = threads * walk.worker_size + wave * walk.slot_size
-    cdef void* memory = malloc(doubles * sizeof(double) + X.n_dense * sizeof(Py_ssize_t) + 64)
+    cdef void* memory = malloc(doubles * sizeof(double) + 2 * X.n_dense * sizeof(Py_ssize_t) + 64)
     if memory == NULL:
         return OUT_OF_MEMORY
     walk.workers = <double*> ((<size_t> memory + 63) // 64 * 64)
     walk.slots = walk.workers + threads * walk.worker_size if wave else sums
     walk.dense_columns = <Py_ssize_t*> (walk.workers + doubles)
     list_dense_columns(X, walk.dense_columns)
+    if reading == BY_COLUMNS and X.n_panels > 1:
+        walk.offsets = <ptrdiff_t*> (walk.dense_columns + X.n_dense)
+        list_offsets(X, walk.offsets)
 
     cdef Status status = OK
     if chunks == 1:
@@ -213,10 +289,26 @@ cdef const double* dense_part(Block* block, const double* v) noexcept nogil:
     return block.row
 
 
+cdef void uncopied_product(const fr_rows* x, bint by_dots, const double* v, double start,
+                           double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    if by_dots:
+        fr_dot_rows(x, v, start, out)
+        return
+    for i in range(round_up(x.m, FR_PADDING)):
+        out[i] = start
+    fr_combine_rows(x, v, out)
+
+
 cdef void block_matvec(Block* block, const double* v, double start, double* out) noexcept nogil:
     cdef const Matrix* X = block.X
     cdef Py_ssize_t i, at, row
     cdef double total
+    if block.uncopied.start:
+        uncopied_product(&block.uncopied, not block.uncopied.transposed, v, start, out)
+        for i in range(block.count, block.rows):
+            out[i] = start
+        return
     fr_matvec(block.columns, block.ld, block.rows, X.n_dense, dense_part(block, v), start, out)
     for i in range(block.count if X.indptr else 0):
         row, total = stored_row(X, block.start + i), 0
@@ -229,6 +321,10 @@ cdef void block_rmatvec(Block* block, const double* r, double* out) noexcept nog
     cdef const Matrix* X = block.X
     cdef Py_ssize_t i, at, row
     cdef double factor
+    if block.uncopied.start:
+        uncopied_product(&block.uncopied, block.uncopied.transposed, r, 0, block.row)
+        fr_axpy(X.p, 1, block.row, out)
+        return
     if X.indptr == NULL:
         fr_rmatvec(block.columns, block.ld, block.rows, X.n_dense, r, out)
         return

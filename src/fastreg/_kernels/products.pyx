@@ -6,13 +6,13 @@ from fastreg._kernels.threads import serial_blas
 cimport numpy as cnp
 from libc.math cimport isfinite
 
-from fastreg._kernels.design cimport Design, Matrix, Panel, dense_matrix, doubles, panel_of
-from fastreg._kernels.gram cimport BLAS_GRAM_COLUMNS, Regression, regression_gram
+from fastreg._kernels.design cimport Design, Matrix, doubles
+from fastreg._kernels.gram cimport BLAS_GRAM_COLUMNS, block_gram, gram_cost, gram_size, mirror
 from fastreg._kernels.passes cimport (
-    ADD, Block, Pass, block_matmul, block_rmatvec, block_vector, entries_per_row, run_pass,
-    spare_column,
+    ADD, Block, Pass, block_matmul, block_rmatmul, block_vector, entries_per_row, run_pass,
+    run_product_pass, spare_column,
 )
-from fastreg._kernels.simd cimport fr_dot
+from fastreg._kernels.simd cimport fr_axpy, fr_dot
 from fastreg._kernels.threads cimport OK, Status, check
 
 cnp.import_array()
@@ -34,12 +34,14 @@ cdef Status predict_block(void* pointer, Block* block, double* squares) noexcept
     cdef Py_ssize_t i, t, k = job.k
     cdef double* products = spare_column(block, 0)
     cdef double* out = job.out + block.start * k
+    cdef double level
     block_matmul(block, k, job.coef, products)
     for t in range(k):
         squares[0] += fr_dot(block.count, products + t * block.ld, products + t * block.ld)
     if k == 1:
+        level = job.intercept[0]
         for i in range(block.count):
-            out[i] = products[i] + job.intercept[0]
+            out[i] = products[i] + level
     else:
         for i in range(block.count):
             for t in range(k):
@@ -67,40 +69,64 @@ def predict(Design design, coef, intercept, shift=None):
     cdef Pass plan = Pass(X, doubles(shift), k, 0, 1, ADD, k * (1 + 0.1 * entries_per_row(X)))
     cdef double squares
     with serial_blas(k > 1 and design.n * design.p * k > 1 << 18), nogil:
-        status = run_pass(plan, predict_block, &job, &squares)
+        status = run_product_pass(plan, k, predict_block, &job, &squares)
     check(status)
     return out, isfinite(squares) != 0
 
 
-cdef Status add_products(void* vector, Block* block, double* sums) noexcept nogil:
-    block_vector(block, <const double*> vector, spare_column(block, 0))
-    block_rmatvec(block, spare_column(block, 0), sums)
+cdef struct Vectors:
+    Py_ssize_t k
+    const double* values
+
+
+cdef Status add_products(void* job, Block* block, double* sums) noexcept nogil:
+    cdef Vectors* vectors = <Vectors*> job
+    cdef Py_ssize_t t
+    for t in range(vectors.k):
+        block_vector(block, vectors.values + t * block.X.n, spare_column(block, t))
+    block_rmatmul(block, vectors.k, spare_column(block, 0), sums)
     return OK
 
 
-def rmatvec(Design design, vector, shift=None):
-    """(X - shift)ᵀ·vector. As everywhere, the shift applies to the dense columns only."""
-    vector, out = as_doubles(vector), np.empty(design.p)
+def rmatvec(Design design, vectors, shift=None):
+    """vectors·(X - shift), for one vector or rows of them. Only dense columns are ever shifted."""
+    vectors = as_doubles(vectors)
+    out = np.empty((*vectors.shape[:vectors.ndim - 1], design.p))
     cdef const Matrix* X = design.matrix()
-    cdef Pass plan = Pass(X, doubles(shift), 1, 0, X.p, ADD, 0.2 * entries_per_row(X))
-    cdef double* r = doubles(vector)
+    cdef Py_ssize_t k = vectors.size // design.n
+    cdef Vectors job = Vectors(k, doubles(vectors))
+    cdef Pass plan = Pass(X, doubles(shift), k, 0, k * X.p, ADD, 0.2 * k * entries_per_row(X))
     cdef double* to = doubles(out)
-    with nogil:
-        status = run_pass(plan, add_products, r, to)
+    with serial_blas(k > 1 and design.n * design.p * k > 1 << 18), nogil:
+        status = run_product_pass(plan, k, add_products, &job, to)
     check(status)
     return out
 
 
-def cross_products(Design design):
-    """The upper triangle of XᵀX, in Fortran order."""
-    out, shift = np.empty((design.p, design.p), order="F"), np.zeros(design.p)
-    cdef Panel no_columns = panel_of(np.empty((design.n, 0)), 0)
-    cdef Matrix Y = dense_matrix(&no_columns, design.n)
-    cdef Regression data = Regression(design.matrix(), &Y, NULL, False)
-    cdef double* zeros = doubles(shift)
-    cdef double* to = doubles(out)
-    cdef double rounding
-    with serial_blas(design.p >= BLAS_GRAM_COLUMNS), nogil:
-        status = regression_gram(&data, zeros, to, &rounding)
+cdef struct Standardisation:
+    const double* shift
+    const double* factor
+
+
+cdef Status add_row_products(void* pointer, Block* block, double* sums) noexcept nogil:
+    cdef Standardisation* job = <Standardisation*> pointer
+    cdef Py_ssize_t i
+    for i in range(block.X.p if job.shift else 0):
+        fr_axpy(block.count, -1, job.shift + block.start, block.columns + i * block.ld)
+    if job.factor:
+        block_vector(block, job.factor, spare_column(block, 0))
+    return block_gram(block, 0, spare_column(block, 0) if job.factor else NULL, sums)
+
+
+def row_products(Design transposed, shift, factor):
+    """A·Aᵀ for A = (X - shift)·diag(factor), from the dense Xᵀ. Either vector may be None."""
+    cdef const Matrix* X = transposed.matrix()
+    out = np.empty((X.p, X.p))
+    cdef Standardisation job = Standardisation(doubles(shift), doubles(factor))
+    cdef Pass plan = Pass(X, NULL, 1, 0, gram_size(X, 0), ADD, gram_cost(X, 0))
+    cdef double* sums = doubles(out)
+    with serial_blas(X.p >= BLAS_GRAM_COLUMNS), nogil:
+        status = run_pass(plan, add_row_products, &job, sums)
+        mirror(X.p, 0, sums, X.p)
     check(status)
     return out

@@ -4,9 +4,16 @@ from libc.stddef cimport ptrdiff_t
 
 cdef extern from "block.h" nogil:
     enum: FR_PADDING
-    void fr_pack_rows(const char* source, ptrdiff_t stride, const ptrdiff_t* index, bint is_float,
-                      ptrdiff_t count, ptrdiff_t m, const double* shift, double* block,
-                      ptrdiff_t ld)
+    ctypedef struct fr_rows:
+        const char* start
+        ptrdiff_t stride
+        const ptrdiff_t* index
+        bint is_float, transposed
+        ptrdiff_t count, m
+        const double* shift
+    void fr_dot_rows(const fr_rows* x, const double* v, double start, double* out)
+    void fr_combine_rows(const fr_rows* x, const double* r, double* out)
+    void fr_pack_rows(const fr_rows* x, double* block, ptrdiff_t ld)
     void fr_pack_columns(const char* source, ptrdiff_t stride, bint is_float, ptrdiff_t count,
                          ptrdiff_t m, const double* shift, double* block, ptrdiff_t ld)
     void fr_scale_rows(double* block, ptrdiff_t ld, ptrdiff_t rows, ptrdiff_t m,
@@ -22,6 +29,7 @@ cdef extern from "block.h" nogil:
                  fr_ahead ahead)
     void fr_extend_range(ptrdiff_t rows, const double* x, const double* weight, double* highest,
                          double* negated_lowest)
+    double fr_sum(ptrdiff_t n, const double* x)
     double fr_dot(ptrdiff_t n, const double* a, const double* b)
     void fr_axpy(ptrdiff_t n, double alpha, const double* x, double* y)
     void fr_sqrt(ptrdiff_t n, const double* x, double* out)

@@ -23,6 +23,7 @@ cdef extern from "family.h" nogil:
                          double* curvature, double* sums)
     void fr_family_values(const fr_family* family, int function, ptrdiff_t n, const double* y,
                           const double* x, double* out)
+    void fr_logistic(ptrdiff_t n, const double* eta, double* out)
     double fr_softmax(ptrdiff_t k, ptrdiff_t ld, ptrdiff_t rows, double* eta, const double* label,
                       const double* weight, double* gradient)
 

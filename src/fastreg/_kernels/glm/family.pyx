@@ -4,9 +4,13 @@ A family's code is (distribution, link, parameter), with the numbers of the tabl
 """
 cimport numpy as cnp
 from libc.math cimport INFINITY
+from libc.stdlib cimport calloc, free
 
 from fastreg._kernels.design cimport doubles
 from fastreg._kernels.simd cimport FR_PADDING
+from fastreg._kernels.threads cimport (
+    OK, OUT_OF_MEMORY, Status, Task, check, parallel_for, threads_for,
+)
 
 cnp.import_array()
 
@@ -26,6 +30,17 @@ FUNCTIONS = {
 
 cdef enum:
     STRIP = 64  # rows
+    TASK_ROWS = 128 * STRIP
+
+
+cdef struct Job:
+    Py_ssize_t n
+    const double* x
+    const double* y
+    double* out
+    fr_family family
+    int function
+    Py_ssize_t k  # classes
 
 
 cdef cnp.ndarray contiguous(values):
@@ -38,46 +53,77 @@ def is_bounded(tuple code):
     return fr_is_bounded(&family)
 
 
+cdef run(Job* job, Task task, double nanoseconds_per_row):
+    cdef Py_ssize_t tasks = (job.n + TASK_ROWS - 1) // TASK_ROWS
+    with nogil:
+        status = parallel_for(tasks, threads_for(nanoseconds_per_row * job.n), task, job)
+    check(status)
+
+
+cdef Status evaluate_rows(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
+    cdef Job* job = <Job*> pointer
+    cdef Py_ssize_t start = index * TASK_ROWS
+    fr_family_values(&job.family, job.function, min(<Py_ssize_t> TASK_ROWS, job.n - start),
+                     job.y + start if job.y else NULL, job.x + start, job.out + start)
+    return OK
+
+
 def evaluate(tuple code, str function, x, y=None):
     """One of FUNCTIONS at each x, in the shape of x."""
-    cdef fr_family family = family_of(code)
     cdef cnp.ndarray values = contiguous(x)
     cdef Py_ssize_t n = cnp.PyArray_SIZE(values)
-    cdef int which = FUNCTIONS[function]
     if y is not None:
         y = contiguous(y)
         if y.size != n:
             raise ValueError(f"There are {y.size} responses for {n} predictions.")
     out = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(values), cnp.PyArray_DIMS(values), cnp.NPY_DOUBLE, 0)
-    fr_family_values(&family, which, n, doubles(y), doubles(values), doubles(out))
+    cdef Job job = Job(n, doubles(values), doubles(y), doubles(out), family_of(code),
+                       FUNCTIONS[function], 1)
+    run(&job, evaluate_rows, 3)
     return out
+
+
+cdef Status logistic_rows(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
+    cdef Job* job = <Job*> pointer
+    cdef Py_ssize_t start = index * TASK_ROWS
+    fr_logistic(min(<Py_ssize_t> TASK_ROWS, job.n - start), job.x + start, job.out + 2 * start)
+    return OK
+
+
+cdef Status softmax_rows(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
+    cdef Job* job = <Job*> pointer
+    cdef Py_ssize_t i, c, count, k = job.k, start = index * TASK_ROWS
+    cdef Py_ssize_t stop = min(start + TASK_ROWS, job.n)
+    cdef double* strip = <double*> calloc(k * STRIP, sizeof(double))
+    if strip == NULL:
+        return OUT_OF_MEMORY
+    while start < stop:
+        count = min(<Py_ssize_t> STRIP, stop - start)
+        for c in range(k):
+            for i in range(count):
+                strip[c * STRIP + i] = job.x[(start + i) * k + c]
+        fr_softmax(k, STRIP, (count + FR_PADDING - 1) // FR_PADDING * FR_PADDING, strip, NULL, NULL,
+                   NULL)
+        for c in range(k):
+            for i in range(count):
+                job.out[(start + i) * k + c] = strip[c * STRIP + i]
+        start += count
+    free(strip)
+    return OK
 
 
 def class_probabilities(scores):
     """The softmax of each row. A vector holds the second of two classes' log odds."""
     cdef cnp.ndarray values = contiguous(scores)
-    cdef Py_ssize_t i, c, count, start = 0, n = len(values)
-    cdef Py_ssize_t given = cnp.PyArray_DIM(values, 1) if cnp.PyArray_NDIM(values) == 2 else 1
-    cdef Py_ssize_t k = max(given, 2)
-    cdef cnp.npy_intp[2] shape = [n, k]
-    cdef cnp.npy_intp[2] strip_shape = [k, STRIP]
+    cdef bint has_columns = cnp.PyArray_NDIM(values) == 2
+    cdef cnp.npy_intp[2] shape = [len(values), cnp.PyArray_DIM(values, 1) if has_columns else 2]
     out = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, False)
-    memory = cnp.PyArray_ZEROS(2, strip_shape, cnp.NPY_DOUBLE, False)
-    cdef const double* eta = doubles(values)
-    cdef double* strip = doubles(memory)
-    cdef double* to = doubles(out)
-    while start < n:
-        count = min(<Py_ssize_t> STRIP, n - start)
-        for i in range(count):
-            strip[i] = 0
-            for c in range(given):
-                strip[(k - given + c) * STRIP + i] = eta[(start + i) * given + c]
-        fr_softmax(k, STRIP, (count + FR_PADDING - 1) // FR_PADDING * FR_PADDING, strip, NULL, NULL,
-                   NULL)
-        for i in range(count):
-            for c in range(k):
-                to[(start + i) * k + c] = strip[c * STRIP + i]
-        start += count
+    cdef Job job
+    job.n, job.k, job.x, job.out = shape[0], shape[1], doubles(values), doubles(out)
+    if has_columns:
+        run(&job, softmax_rows, 4 * job.k)
+    else:
+        run(&job, logistic_rows, 3)
     return out
 
 

@@ -19,7 +19,7 @@ from fastreg._kernels.glm.objective cimport (
 )
 from fastreg._kernels.glm.sums cimport NO_CURVATURE, count_parameters, glm_sums, place
 from fastreg._kernels.newton cimport BAD_START, CONVERGED, STALLED, Objective, minimize, new_search
-from fastreg._kernels.simd cimport FR_PADDING, fr_dot
+from fastreg._kernels.simd cimport FR_PADDING, fr_dot, fr_sum
 from fastreg._kernels.threads cimport (
     NOT_FINITE, NOT_POSITIVE_DEFINITE, OK, OUT_OF_MEMORY, check,
 )
@@ -70,25 +70,24 @@ cdef Status estimate_medians(const Glm* model, double* shift) noexcept nogil:
     return OK
 
 
+cdef double weighted_sum(Py_ssize_t n, const double* weights, const double* x) noexcept nogil:
+    return fr_dot(n, weights, x) if weights else fr_sum(n, x)
+
+
 cdef double null_intercepts(const Glm* model, double* intercepts) noexcept nogil:
     cdef Py_ssize_t c, i, n = model.X.n
-    cdef double weight, total = 0, mean = 0, offset = 0
+    cdef double mean, total = fr_sum(n, model.weights) if model.weights else n
     memset(intercepts, 0, model.k * sizeof(double))
-    for i in range(n):
-        weight = model.weights[i] if model.weights else 1
-        total += weight
-        if model.k > 1:
-            intercepts[<Py_ssize_t> model.y[i]] += weight
-        else:
-            mean += weight * model.y[i]
-            offset += weight * model.offset[i] if model.offset else 0
+    for i in range(n if model.k > 1 else 0):
+        intercepts[<Py_ssize_t> model.y[i]] += model.weights[i] if model.weights else 1
     if model.k > 1:
         for c in range(model.k):  # a class without weight starts low, and sinks from there
             intercepts[c] = log(max(intercepts[c] / total, 1e-12))
     else:
-        mean /= total
+        mean = weighted_sum(n, model.weights, model.y) / total
         fr_family_values(&model.family, FR_PREDICTOR, 1, NULL, &mean, intercepts)
-        intercepts[0] -= offset / total
+        if model.offset:
+            intercepts[0] -= weighted_sum(n, model.weights, model.offset) / total
     return total
 
 
@@ -207,7 +206,7 @@ cdef Status search_from_best_start(GlmObjective* glm, GlmFit* fit, double* inter
         status = fit_sample(glm, x, &usable)
     if status == OK and (sampled or fit.warm):
         tidy_start(glm, x)
-        search.prepared = usable and glm.objective.curvature_cost >= 3
+        search.prepared = usable and glm.objective.curvature_cost > 1
         status = minimize(&glm.objective, search, x)
         if search.outcome != BAD_START and (search.outcome != STALLED or fit.warm):
             return status

@@ -7,7 +7,7 @@ from fastreg._kernels.glm.family cimport fr_family_terms, fr_is_convex, fr_softm
 from fastreg._kernels.gram cimport assemble_gram, block_gram, gram_cost, gram_size
 from fastreg._kernels.passes cimport (
     ADD, Block, BlockTask, Pass, block_matmul, block_matvec, block_rmatmul, block_rmatvec,
-    block_vector, entries_per_row, run_pass, spare_column,
+    block_vector, entries_per_row, run_pass, run_product_pass, spare_column,
 )
 from fastreg._kernels.simd cimport fr_axpy, fr_dot, fr_scale_rows, fr_sqrt
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY
@@ -191,6 +191,7 @@ cdef Status add_pair_grams(Block* block, Py_ssize_t k, const double* weights, do
     cdef Block copy = block[0]
     cdef Status status = OK
     copy.columns = spare_column(block, PREDICTORS + 2 * k)
+    copy.spare = copy.columns + block.X.n_dense * ld
     fr_sqrt(block.rows, weights, root_weights)
     for a in range(k):
         fr_sqrt(block.rows, roots + a * ld, roots + a * ld)
@@ -252,6 +253,8 @@ cdef Status run_job(Pass plan, BlockTask task, Job* job, double* sums,
     """`products` is the part of the sums that is laid out like the parameters."""
     cdef Py_ssize_t k = job.model.k, p = plan.X.p
     job.interleaved = k > 1 and plan.X.indptr != NULL
+    if not job.interleaved and job.curvature == NO_CURVATURE:
+        return run_product_pass(plan, k, task, job, sums)
     if not job.interleaved:
         return run_pass(plan, task, job, sums)
     cdef double* x = <double*> malloc(k * (1 + p) * sizeof(double))
@@ -271,9 +274,7 @@ cdef Status glm_sums(const Glm* model, const double* x, Curvature curvature, dou
                      double* sums) noexcept nogil:
     cdef Job job = Job(model, x, NULL, curvature, by_row, False)
     cdef Pass plan = plan_for(model, count_sums(model, curvature), curvature)
-    if model.k == 1:
-        return run_pass(plan, add_block, &job, sums)
-    return run_job(plan, add_class_block, &job, sums, sums + 2)
+    return run_job(plan, add_block if model.k == 1 else add_class_block, &job, sums, sums + 2)
 
 
 cdef inline void add_entry(const Glm* model, double* H, Py_ssize_t a, Py_ssize_t i, Py_ssize_t b,
@@ -361,4 +362,4 @@ cdef Status add_moves(void* pointer, Block* block, double* count) noexcept nogil
 cdef Status count_moves(const Glm* model, const double* x, const double* step,
                         double* count) noexcept nogil:
     cdef Job job = Job(model, x, step, NO_CURVATURE, NULL, False)
-    return run_pass(plan_for(model, 1, NO_CURVATURE), add_moves, &job, count)
+    return run_product_pass(plan_for(model, 1, NO_CURVATURE), model.k, add_moves, &job, count)

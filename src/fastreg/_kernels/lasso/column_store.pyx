@@ -15,6 +15,7 @@ from fastreg._kernels.lasso.descent_simd cimport (
 )
 from fastreg._kernels.design cimport dense_matrix, doubles, load_rows, panel_of, stored_row
 from fastreg._kernels.passes cimport estimate_means
+from fastreg._kernels.simd cimport fr_sum
 from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY, parallel_for, threads_for
 
 cnp.import_array()
@@ -53,10 +54,7 @@ cdef object design_source(Design design, Source* source):
 
 
 cdef double total_weight(Py_ssize_t n, const double* weights) noexcept nogil:
-    cdef double total = n
-    if weights:
-        fr_centred_squares(n, weights, NULL, 1, &total)
-    return total
+    return fr_sum(n, weights) if weights else n
 
 
 cdef double centred_squares(Column x, const double* weights, double weight,

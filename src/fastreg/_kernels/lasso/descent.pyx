@@ -8,6 +8,7 @@ would hand over to it, so that correlated columns cost at most twice the better 
 from libc.math cimport INFINITY, copysign, fabs, isfinite, isinf, sqrt
 from libc.string cimport memcpy, memset
 
+from fastreg._kernels.gram cimport mirror
 from fastreg._kernels.lasso.active_set cimport (
     close_active_set, exact_nanoseconds, open_active_set, reset_active_set, solve_exactly,
 )
@@ -18,7 +19,7 @@ from fastreg._kernels.lasso.screening cimport close_screen, keep_best, nominate,
 from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY
 from fastreg._kernels.lasso.working_set cimport (
     Coordinate, add_columns, admit, close_working_set, column_at, cover, cover_nanoseconds, evict,
-    mirror, open_working_set, settle, weigh,
+    open_working_set, settle, weigh,
 )
 
 cdef enum:

@@ -17,12 +17,11 @@ from fastreg._kernels.lasso.descent cimport (
     open_symmetric, set_loss,
 )
 from fastreg._kernels.design cimport Design, Matrix, Panel, dense_matrix, doubles, panel_of
-from fastreg._kernels.gram cimport BLAS_GRAM_COLUMNS, regression_gram
+from fastreg._kernels.gram cimport BLAS_GRAM_COLUMNS, mirror, regression_gram
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.threads cimport (
     INTERRUPTED, NOT_FINITE, OK, OUT_OF_MEMORY, check, parallel_for, threads_for,
 )
-from fastreg._kernels.lasso.working_set cimport mirror
 
 cnp.import_array()
 

@@ -77,6 +77,3 @@ cdef Status refresh_pull(WorkingSet* work, bint held_only) noexcept nogil
 
 # Bound the rounding that the present coefficients put in each pull.
 cdef void estimate_rounding(WorkingSet* work) noexcept nogil
-
-# Copy the upper triangle's columns from `first` on into the lower triangle.
-cdef void mirror(Py_ssize_t size, Py_ssize_t first, double* G, Py_ssize_t ld) noexcept nogil

@@ -4,6 +4,7 @@ from libc.math cimport fabs, sqrt
 from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memcpy, memmove, memset
 
+from fastreg._kernels.gram cimport mirror
 from fastreg._kernels.lasso.column_store cimport (
     add_column, centred_squares, column_dot, is_dense, load_columns, sparse_column,
 )
@@ -338,15 +339,6 @@ cdef void estimate_rounding(WorkingSet* work) noexcept nogil:
         c = work.coordinates + slot
         c.rounding = 4 * DBL_EPSILON * (scale * c.norm + c.term.l1
                                         + c.term.l2 * fabs(work.coef[slot]))
-
-
-cdef void mirror(Py_ssize_t size, Py_ssize_t first, double* G, Py_ssize_t ld) noexcept nogil:
-    cdef Py_ssize_t i, j, stop = first
-    while stop < size:
-        first, stop = stop, min(stop + 16, size)
-        for i in range(stop):
-            for j in range(max(first, i + 1), stop):
-                G[i * ld + j] = G[j * ld + i]
 
 
 cdef Status pull_by_dots(void* pointer, Py_ssize_t index, int worker) noexcept nogil:

@@ -76,12 +76,16 @@ def _products(out: Floats, A: Any, B: Any, lower: bool, *decay: Any) -> None:
 def _decays(out: Floats, A: Any, B: Any, lower: bool, gamma: float, measure: Measure) -> None:
     p = A.shape[1]
     if measure == Measure.SQUARES and (is_sparse(A) or min(p, len(out)) >= _COLUMNS_FOR_PRODUCTS):
-        centre = None if is_sparse(A) else B.mean(axis=0)
-        right = B if centre is None else B - centre
-        left = right if A is B else A if centre is None else A - centre
-        a, b = gamma * squared_norms(left), gamma * squared_norms(right)
-        if max(a.max(), b.max()) < _LARGEST_CANCELLATION:
-            return _products(out, left, right, lower, 2 * gamma, -a, _padded(-b))
+        left, right = A, B
+        for is_centred in (False,) if is_sparse(A) else (False, True):
+            if is_centred:
+                centre = B.mean(axis=0)
+                right = B - centre
+                left = right if A is B else A - centre
+            b = gamma * squared_norms(right)
+            a = b if A is B else gamma * squared_norms(left)
+            if max(a.max(), b.max()) < _LARGEST_CANCELLATION:
+                return _products(out, left, right, lower, 2 * gamma, -a, _padded(-b))
     if is_sparse(A):
         return pairwise.fill(out, measure, _compressed(A), _compressed(B), p, lower, -gamma)
     groups = _padded(B).reshape(-1, GROUP, p).transpose(0, 2, 1).copy()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fastreg._kernels.design import Design
 from fastreg._kernels.threads import NotFiniteError
 from fastreg.solvers._glm.families import as_family
 from fastreg.solvers._glm.problem import GlmFit, GlmProblem
@@ -18,6 +19,7 @@ from fastreg.solvers._result import LinearFit
 # method corrects the errors of its own solves, but nothing corrects those of a covariance.
 _LEAST_PIVOT = 1e-8
 _LEAST_PIVOT_FOR_INFERENCE = 1e-6
+_FEW_ROWS, _MANY_ELEMENTS = 800, 20_000
 _ABSENT_INTERCEPT = -700.0  # about the least whose exponential is not zero
 
 
@@ -62,9 +64,28 @@ def _fit_present_classes(problem: GlmProblem, present: Any, minimum_norm: bool) 
     return replace(fit, coef=coef, intercept=intercept)
 
 
+def _on_few_rows(problem: GlmProblem) -> GlmProblem:
+    """The problem in the basis of its rows, if finding that costs less than the passes it saves."""
+    design, l2 = problem.data.design, problem.l2
+    if design.p < 2 * design.n or l2 is None or problem.l1 is not None or problem.inference:
+        return problem
+    if not isinstance(design, Design) or design.is_sparse or not 0 < l2.min() <= l2.max() < np.inf:
+        return problem
+    if design.n > _FEW_ROWS * problem.k**0.5 or design.n * design.p * problem.k < _MANY_ELEMENTS:
+        return problem
+    from fastreg.solvers._glm.basis import kernel_basis
+
+    # Along a path only the strength changes, so that one basis serves.
+    shape, known = l2 / l2[0], problem.rows_basis
+    if not (known and known[0] is design and np.allclose(known[1], shape, 1e-14, 0)):
+        problem.rows_basis = known = design, shape, kernel_basis(problem, shape)
+    basis = known[2] and replace(known[2], l2=np.full(design.n, l2[0]))
+    return replace(problem, basis=basis)
+
+
 def _fit(problem: GlmProblem, start: LinearFit | None, minimum_norm: bool) -> GlmFit:
     least_pivot = _LEAST_PIVOT_FOR_INFERENCE if problem.inference else _LEAST_PIVOT
-    fit = _optimum(problem, start, least_pivot)
+    fit = _optimum(_on_few_rows(problem), start, least_pivot)
     if fit is not None:
         return fit
     from fastreg.solvers._glm.rank import regularise

@@ -81,6 +81,7 @@ class GlmProblem:
     tolerance: float = _TOLERANCE
     basis: Any = None  # a better-conditioned form of the problem, which `run` then solves
     columns: Any = None  # the ColumnSolver of the last wide L1 run, which the next one resumes
+    rows_basis: Any = None  # likewise for wide L2 runs: (design, l2 up to a factor, Basis or None)
 
     def free_columns(self) -> Any:
         """Which columns have no penalty."""

@@ -16,6 +16,8 @@ from fastreg.solvers._linear.factorization import factorize
 from fastreg.solvers._linear.wide import Dual
 
 _KERNEL_CONDITION = 1e6  # up to here, the kernel's eigenvalues give ten digits
+_GRAM_CONDITION = 1e5  # those of RᵀR then serve, in a third of the SVD's time
+_FEW_FOR_SVD = 16
 _SIMILAR_NORMS = 1e3
 _LARGEST_SQUARED = 1e154
 
@@ -102,7 +104,7 @@ def decompose(
     """The spectrum for penalties alpha·‖scale·coef‖² with alpha of at least `least_alpha`."""
     n, p = data.design.n, data.design.p
     scale = np.ones(p) if scale is None else scale
-    with serial_blas(n * p > 5000):
+    with serial_blas(n * p > 5000), np.errstate(all="ignore"):
         if p <= n:
             return _decompose_tall(data, fit_intercept, scale)
         dual = Dual(data, fit_intercept, scale)
@@ -112,6 +114,11 @@ def decompose(
 def _singular_triplets(R: Floats, rank: int) -> tuple[Floats, Floats, Floats]:
     norms = np.abs(R).max(axis=0, initial=0)
     if rank == 0 or norms.max() < _SIMILAR_NORMS * norms[norms > 0].min():
+        if rank == len(R) > _FEW_FOR_SVD and 1e-100 < norms.max() < 1e100:
+            squares, V = eigh(R.T @ R, overwrite_a=True, check_finite=False, driver="evd")
+            if squares[-1] < _GRAM_CONDITION * squares[0]:
+                s, V = np.sqrt(squares[::-1]), V[:, ::-1].copy()
+                return R @ V / s, s, V.T
         U, s, Vt = svd(R, check_finite=False)
         return U[:, :rank], s[:rank], Vt[:rank]
     # Jacobi's method keeps the small singular values of columns in very different units.
@@ -147,8 +154,7 @@ def _decompose_kernel(dual: Dual, least_alpha: float) -> Spectrum | None:
         return None
 
     def lift(c: Floats) -> tuple[Floats, Floats]:
-        rows = dual.A.T @ dual.centre(U @ c.reshape(-1, len(squares)).T)
-        coef = rows.T.reshape(*c.shape[:-1], -1) / dual.scale
+        coef = dual.backward(U @ c.reshape(-1, len(squares)).T).reshape(*c.shape[:-1], -1)
         return coef, dual.intercepts(coef)
 
     design = Design(U / dual.roots[:, None], *U.shape)

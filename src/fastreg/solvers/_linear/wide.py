@@ -25,14 +25,13 @@ class Dual:
     """The problem as ‖b - A·z‖² + alpha·‖z‖², and its kernel A·Aᵀ.
 
     A = √W·(X - means)/scale, b = √W·(y - mean) with a column per target, and z = scale·coef.
-    A sparse X stays sparse: `centre` then projects its means out of each product.
+    A is never formed, and a sparse X stays sparse.
     """
 
     def __init__(self, data: Data, fit_intercept: bool, scale: Floats | None = None) -> None:
         design = data.design
         n, p = design.n, design.p
         require_memory(32.0 * n * n, f"A direct solve for {n:,} rows", _REMEDY)
-        data.require_finite()
         self.data, self.fit_intercept = data, fit_intercept
         self.scale = np.ones(p) if scale is None else scale
         self.roots = np.ones(n) if data.weights is None else np.sqrt(data.weights)
@@ -40,38 +39,66 @@ class Dual:
         y = data.y.reshape(n, -1)
         self.b = self.centre(self.roots[:, None] * (y - fit_intercept * y[self.roots.argmax()]))
 
-        self.A: Any
+        is_whole = design.rows is None and not isinstance(design.source, list)
+        X = design.source if is_whole else self._gather(design)
+        self.design, self.shift = as_design(X), None
         if design.is_sparse:
-            rows = design.source if design.rows is None else design.source[design.rows]
-            self.A = (rows * self.roots[:, None] / self.scale).tocsr()
-            products_of_rows = (self.A @ self.A.T).toarray()
-            self.size = np.abs(products_of_rows).sum(axis=0).max()
-            self.kernel = self.centre(self.centre(products_of_rows).T)
+            self.means = products.rmatvec(self.design, self.ones**2)
+            X = X if scale is None else X / scale
+            kernel = (X @ X.T).toarray()
         else:
-            self.A = self.centred_rows()
-            if data.weights is not None:
-                self.A *= self.roots[:, None]
-            upper = products.cross_products(as_design(self.A.T))
-            self.kernel = upper + np.triu(upper, 1).T
-            self.size = np.abs(self.kernel).sum(axis=0).max()  # bounds the eigenvalues
+            # Taking one row from all removes offsets without rounding, and constants exactly.
+            row = np.array(X[self.roots.argmax()], float) * fit_intercept
+            self.shift = self.means = row + products.rmatvec(self.design, self.ones**2, row)
+            factor = None if scale is None else 1 / scale
+            kernel = products.row_products(as_design(X.T), self.shift, factor)
+        if not np.isfinite(kernel.trace() + self.b.sum()):
+            data.require_finite()
+        if data.weights is not None:
+            kernel *= np.outer(self.roots, self.roots)
+        self.size = np.abs(kernel).sum(axis=0).max()  # bounds the eigenvalues
         # Centring leaves the kernel singular along the ones; lift that direction above the rest.
-        self.kernel += np.outer(2 * self.size * self.ones, self.ones)
+        side = kernel @ self.ones
+        side -= (side @ self.ones / 2 + self.size) * self.ones
+        self.kernel = kernel - np.c_[side, self.ones] @ np.array([self.ones, side])
+
+    @staticmethod
+    def _gather(design: Design) -> Any:
+        if isinstance(design.source, list):
+            require_memory(16.0 * design.n * design.p, "A dense copy of X", _REMEDY)
+            return design.toarray()
+        return design.source[design.rows]
 
     def centre(self, values: Floats) -> Floats:
         return values - np.outer(self.ones, self.ones @ values)
 
+    def forward(self, coef: Floats) -> Floats:
+        """A·z as columns, for rows of coefficients."""
+        fitted, _ = products.predict(self.design, coef, 0.0, self.shift)
+        return self.centre(self.roots[:, None] * fitted)
+
+    def backward(self, c: Floats) -> Floats:
+        """The coefficients, as rows, for which z = Aᵀc."""
+        return (
+            products.rmatvec(self.design, self.roots * self.centre(c).T, self.shift) / self.scale**2
+        )
+
+    def factor(self, alpha: float, most_condition: float) -> Floats | None:
+        """The upper Cholesky factor of the kernel plus alpha, if sound. Overwrites the kernel."""
+        if not 1e-200 < self.size < 1e200:
+            return None
+        self.kernel[np.diag_indices(len(self.kernel))] += alpha
+        R, failed = lapack.dpotrf(self.kernel.T, overwrite_a=True)
+        return None if failed or lapack.dpocon(R, self.size + alpha)[0] * most_condition < 1 else R
+
     def centred_rows(self) -> Floats:
         """(X - means)/scale, dense."""
-        design = self.data.design
-        require_memory(32.0 * design.n * design.p, "A dense copy of X", _REMEDY)
-        is_array = isinstance(design.source, np.ndarray) and design.rows is None
-        X = design.source if is_array else design.toarray()
-        # Taking one row from all removes offsets without rounding, and constants exactly.
-        rows = np.subtract(X, X[self.roots.argmax()] if self.fit_intercept else 0.0, dtype=float)
+        require_memory(32.0 * self.design.n * self.design.p, "A dense copy of X", _REMEDY)
+        rows = self.design.toarray()
         if self.fit_intercept:
+            rows -= rows[self.roots.argmax()].copy()
             rows -= self.ones**2 @ rows
-        if (self.scale != 1).any():
-            rows /= self.scale
+        rows /= self.scale
         return rows
 
     def reduce(self) -> tuple[Data, Floats]:
@@ -94,9 +121,7 @@ class Dual:
 
     def intercepts(self, coef: Floats) -> Floats:
         """The intercepts that go with coefficients of shape (..., targets, p)."""
-        design, share = self.data.design, self.ones**2
-        x_means = products.rmatvec(design, share)
-        return share @ self.data.y.reshape(design.n, -1) - coef @ x_means
+        return self.ones**2 @ self.data.y.reshape(self.design.n, -1) - coef @ self.means
 
 
 def fit_wide(
@@ -110,27 +135,24 @@ def fit_wide(
             reduced, Q = dual.reduce()
             penalty = np.full(Q.shape[1], alpha) if alpha else None
             fit = fit_tall(reduced, penalty, fit_intercept, keep_root)
-            fit.coef, fit.aliased = np.atleast_2d(fit.coef) @ Q.T, ()
-        fit.coef /= dual.scale
+            fit.coef, fit.aliased = np.atleast_2d(fit.coef) @ Q.T / dual.scale, ()
         fit.intercept = dual.intercepts(fit.coef)
     return fit.for_targets(data.y)
 
 
 def _solve_by_kernel(dual: Dual, alpha: float, keep_root: bool) -> LeastSquaresFit | None:
-    n = len(dual.kernel)
-    if not 1e-200 < dual.size < 1e200:
+    R = dual.factor(alpha, _REFINABLE_CONDITION)
+    if R is None:
         return None
-    dual.kernel[np.diag_indices(n)] += alpha
-    R, failed = lapack.dpotrf(dual.kernel, overwrite_a=True)
-    if failed or lapack.dpocon(R, dual.size + alpha)[0] * _REFINABLE_CONDITION < 1:
-        return None
-    # z is corrected, not recomputed as Aᵀc, whose rounding would undo each step's gain.
-    c, z, residual = 0 * dual.b, np.zeros((len(dual.scale), dual.b.shape[1])), dual.b
+    # coef is corrected, not recomputed from c, whose rounding would undo each step's gain.
+    c, coef, residual = 0 * dual.b, np.zeros((dual.b.shape[1], dual.design.p)), dual.b
     for _ in range(4):
         step = dual.centre(lapack.dpotrs(R, residual)[0])
-        c, z = c + step, z + dual.A.T @ step
+        c, coef = c + step, coef + dual.backward(step)
         if (np.abs(step).max(axis=0) <= np.sqrt(_TOLERANCE) * np.abs(c).max(axis=0)).all():
             break
-        residual = dual.b - dual.centre(dual.A @ z) - alpha * c
+        residual = dual.b - dual.forward(coef) - alpha * c
     root = dual.centre(R.T) if keep_root else None
-    return LeastSquaresFit(z.T, 0.0, rank=None if alpha else n - dual.fit_intercept, root=root)
+    return LeastSquaresFit(
+        coef, 0.0, rank=None if alpha else len(R) - dual.fit_intercept, root=root
+    )
