@@ -52,6 +52,13 @@ cdef inline Matrix dense_matrix(const Panel* panel, Py_ssize_t n) noexcept nogil
     return Matrix(n, panel.width, panel.width, 1, panel, NULL, NULL, NULL, 0, NULL)
 
 
+cdef inline void set_compressed(Matrix* X, tuple arrays) noexcept:
+    """Borrow (indptr, indices, values)."""
+    X.indptr = <Py_ssize_t*> cnp.PyArray_DATA(<cnp.ndarray> arrays[0])
+    X.indices, X.values = <int*> cnp.PyArray_DATA(<cnp.ndarray> arrays[1]), doubles(arrays[2])
+    X.sparse_per_row = X.indptr[X.n] / <double> max(X.n, 1)
+
+
 cdef inline bint has_contiguous_columns(const Panel* panel) noexcept nogil:
     return panel.kind <= FLOAT32 and panel.row_stride == (4 if panel.kind == FLOAT32 else 8)
 

@@ -54,10 +54,7 @@ cdef class Design:
             panels[k] = panel_of(array, first)
             X.n_dense += panels[k].width
         if sparse is not None:
-            X.indptr = <Py_ssize_t*> cnp.PyArray_DATA(sparse[0])
-            X.indices = <int*> cnp.PyArray_DATA(sparse[1])
-            X.values = doubles(sparse[2])
-            X.sparse_per_row = X.indptr[X.n] / <double> max(X.n, 1)
+            set_compressed(&X, sparse)
         if self._storage is None:  # unless another thread has done the same meanwhile
             self._matrix, self._storage = X, (dense, sparse, panel_memory)
         return &self._matrix

@@ -1,18 +1,19 @@
 """Products of a whole design, for Python callers."""
 import numpy as np
 
+from fastreg._kernels.storage import compressed_arrays
 from fastreg._kernels.threads import serial_blas
 
 cimport numpy as cnp
 from libc.math cimport isfinite
 
-from fastreg._kernels.design cimport Design, Matrix, doubles
+from fastreg._kernels.design cimport Design, Matrix, doubles, set_compressed
 from fastreg._kernels.gram cimport BLAS_GRAM_COLUMNS, block_gram, gram_cost, gram_size, mirror
 from fastreg._kernels.passes cimport (
     ADD, Block, Pass, block_matmul, block_rmatmul, block_vector, entries_per_row, run_pass,
     run_product_pass, spare_column,
 )
-from fastreg._kernels.simd cimport fr_axpy, fr_dot
+from fastreg._kernels.simd cimport fr_axpy, fr_dot, fr_sum
 from fastreg._kernels.threads cimport OK, Status, check
 
 cnp.import_array()
@@ -61,10 +62,21 @@ def predict(Design design, coef, intercept, shift=None):
     cdef Py_ssize_t k = cnp.PyArray_DIM(slopes, 0) if dimensions == 2 else 1
     if cnp.PyArray_SIZE(starts) != k:
         starts = np.full(k, starts)
+    cdef Matrix stored = Matrix(design.n, design.p, 0, 0, NULL, NULL, NULL, NULL, 0, NULL)
+    cdef const Matrix* X = &stored
+    if shift is not None or design._storage is not None or not design.is_sparse:
+        X = design.matrix()
+    elif design.source.format == "csr":  # unshifted, it needs no layout
+        arrays = compressed_arrays(design.source)
+        set_compressed(&stored, arrays)
+    else:
+        arrays, stored.n, stored.p = compressed_arrays(design.source), design.p, design.n
+        set_compressed(&stored, arrays)
+        out = np.add(multiply_transposed(X, slopes, None).T, starts, order="C")
+        return out, isfinite(fr_sum(out.size, doubles(out))) != 0
+
     cdef cnp.npy_intp[2] shape = [design.n, k]
     out = cnp.PyArray_EMPTY(dimensions, shape, cnp.NPY_DOUBLE, False)
-
-    cdef const Matrix* X = design.matrix()
     cdef Prediction job = Prediction(k, doubles(slopes), doubles(starts), doubles(out))
     cdef Pass plan = Pass(X, doubles(shift), k, 0, 1, ADD, k * (1 + 0.1 * entries_per_row(X)))
     cdef double squares
@@ -88,19 +100,21 @@ cdef Status add_products(void* job, Block* block, double* sums) noexcept nogil:
     return OK
 
 
-def rmatvec(Design design, vectors, shift=None):
-    """vectors·(X - shift), for one vector or rows of them. Only dense columns are ever shifted."""
-    vectors = as_doubles(vectors)
-    out = np.empty((*vectors.shape[:vectors.ndim - 1], design.p))
-    cdef const Matrix* X = design.matrix()
-    cdef Py_ssize_t k = vectors.size // design.n
+cdef multiply_transposed(const Matrix* X, vectors, shift):
+    out = np.empty((*vectors.shape[:vectors.ndim - 1], X.p))
+    cdef Py_ssize_t k = vectors.size // X.n
     cdef Vectors job = Vectors(k, doubles(vectors))
     cdef Pass plan = Pass(X, doubles(shift), k, 0, k * X.p, ADD, 0.2 * k * entries_per_row(X))
     cdef double* to = doubles(out)
-    with serial_blas(k > 1 and design.n * design.p * k > 1 << 18), nogil:
+    with serial_blas(k > 1 and X.n * X.n_dense * k > 1 << 18), nogil:
         status = run_product_pass(plan, k, add_products, &job, to)
     check(status)
     return out
+
+
+def rmatvec(Design design, vectors, shift=None):
+    """vectors·(X - shift), for one vector or rows of them. Only dense columns are ever shifted."""
+    return multiply_transposed(design.matrix(), as_doubles(vectors), shift)
 
 
 cdef struct Standardisation:

@@ -3,6 +3,57 @@ import numpy as np
 
 from fastreg._factor import Factor
 
+from libc.stdint cimport int32_t, int64_t
+
+from fastreg._kernels.design cimport doubles
+
+ctypedef fused index:
+    int32_t
+    int64_t
+
+
+cdef bint ascends(const index* starts, Py_ssize_t runs, const index* indices, Py_ssize_t stored,
+                  index limit) noexcept nogil:
+    cdef Py_ssize_t i, count = starts[runs]
+    cdef index outside = 0, falls = 0
+    if starts[0] != 0 or count != stored:
+        return False
+    for i in range(runs):
+        outside |= starts[i] > starts[i + 1]
+    for i in range(count):
+        outside |= (indices[i] < 0) | (indices[i] >= limit)
+    for i in range(1, count):
+        falls += indices[i] <= indices[i - 1]
+    for i in range(0 if outside else runs):  # a run may begin below the end of the last
+        if 0 < starts[i] < starts[i + 1]:
+            falls -= indices[starts[i]] <= indices[starts[i] - 1]
+    return not (outside or falls)
+
+
+def is_canonical(X):
+    """Whether a CSR or CSC array is well formed and contiguous, with ascending indices."""
+    starts, indices = X.indptr, X.indices
+    cdef Py_ssize_t runs, limit, stored = len(indices)
+    runs, limit = X.shape if X.format == "csr" else X.shape[::-1]
+    if starts.dtype != indices.dtype or len(starts) != runs + 1 or len(X.data) != stored:
+        return False
+    if not (starts.flags.carray and indices.flags.carray):
+        return False
+    if starts.dtype == np.int32:
+        return ascends(<int32_t*> doubles(starts), runs, <int32_t*> doubles(indices), stored, limit)
+    return starts.dtype == np.int64 and ascends(
+        <int64_t*> doubles(starts), runs, <int64_t*> doubles(indices), stored, limit
+    )
+
+
+def compressed_arrays(X):
+    """(indptr, indices, values) of a CSR or CSC array, in the types that kernels read."""
+    return (
+        np.ascontiguousarray(X.indptr, np.intp),
+        np.ascontiguousarray(X.indices, np.intc),
+        np.ascontiguousarray(X.data),
+    )
+
 
 def split(source, n, p):
     """([(first column, dense array), ...], (indptr, indices, values) or None)"""
@@ -24,11 +75,7 @@ def _split_sparse(source, n, p):
         rows = rows.copy()
         rows.data[np.isin(rows.indices, full, kind="table")] = 0
         rows.eliminate_zeros()
-    return dense, (
-        np.ascontiguousarray(rows.indptr, np.intp),
-        np.ascontiguousarray(rows.indices, np.intc),
-        np.ascontiguousarray(rows.data),
-    )
+    return dense, compressed_arrays(rows)
 
 
 cdef _count_columns(const int[:] indices, Py_ssize_t p):

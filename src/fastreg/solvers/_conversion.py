@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastreg._factor import Factor
 from fastreg._kernels.design import DTYPES, Design, plain_design
+from fastreg._kernels.storage import is_canonical
 from fastreg._limits import MOST_ROWS_OR_COLUMNS
 
 _TALL_TABLE_ROWS = 20_000  # from here on, borrowing each column is cheaper than one copy
@@ -133,13 +134,15 @@ def _canonical_sparse(X: Any, name: str) -> Any:
 
     if X.format not in ("csr", "csc"):
         X = X.tocsr()
-    # A new object on the same arrays, since SciPy's checks and caches alter the one they are on.
-    values = as_numbers(X.data, name).astype(np.float64, copy=False)
     layout = sparse.csr_array if X.format == "csr" else sparse.csc_array
-    X = layout((values, X.indices, X.indptr), shape=X.shape)
-    X.check_format(full_check=True)
-    if not X.has_canonical_format:
-        X = X.copy()
+    canonical = is_canonical(X)
+    if canonical and type(X) is layout and X.data.dtype == np.float64:
+        return X
+    # A new object on the same arrays, since SciPy's checks alter the one they are on.
+    values = as_numbers(X.data, name).astype(np.float64, copy=False)
+    X = layout((values, X.indices, X.indptr), shape=X.shape, copy=not canonical)
+    if not canonical:
+        X.check_format(full_check=True)
         X.sum_duplicates()
     return X
 
@@ -157,7 +160,7 @@ def _table_design(X: Any, labels: list[Any], name: str) -> Design:
         _check_shape(X.shape, name)
         if hasattr(X, "items") and hasattr(X, "sparse") and _fills_with_zero(X):
             return as_design(X.sparse.to_coo(), name)
-        if hasattr(X, "to_numpy") and X.shape[0] < _TALL_TABLE_ROWS and _is_numeric(X):
+        if hasattr(X, "to_numpy") and _converts_cheaply(X):
             whole = X.to_numpy()
             if whole.dtype in DTYPES:
                 return as_design(whole, name)
@@ -179,9 +182,17 @@ def _fills_with_zero(frame: Any) -> bool:
     return all(dtype.fill_value == 0 for dtype in frame.dtypes)
 
 
-def _is_numeric(frame: Any) -> bool:
-    # polars would turn dates beside numbers into numbers; pandas gives objects.
-    return hasattr(frame, "items") or all(dtype.is_numeric() for dtype in frame.dtypes)
+def _converts_cheaply(frame: Any) -> bool:
+    """Whether one array of the whole table costs less than borrowing each column."""
+    n, p = frame.shape
+    if not hasattr(frame, "iloc"):  # polars would turn dates beside numbers into numbers
+        return n < _TALL_TABLE_ROWS and all(dtype.is_numeric() for dtype in frame.dtypes)
+    if n < 100:
+        return True
+    head = frame.iloc[:1].to_numpy()
+    if n < _TALL_TABLE_ROWS:
+        return head.dtype in DTYPES
+    return p > 4 and np.may_share_memory(head, frame.iloc[:1, 0].to_numpy())
 
 
 def as_design(X: Any, name: str = "X") -> Design:

@@ -5,6 +5,8 @@ are ever copied in full.
 """
 import numpy as np
 
+from fastreg._kernels.storage import compressed_arrays
+
 cimport numpy as cnp
 from libc.math cimport isfinite, sqrt
 from libc.stdlib cimport calloc, free, malloc
@@ -33,8 +35,7 @@ cdef object design_source(Design design, Source* source):
         source[0] = matrix_source(design.matrix())
         return design
     X = design.source
-    starts, rows = np.ascontiguousarray(X.indptr, np.intp), np.ascontiguousarray(X.indices, np.intc)
-    values = np.ascontiguousarray(X.data)
+    starts, rows, values = compressed_arrays(X)
     source[0] = Source(design.n, design.p, NULL, Compressed(
         <Py_ssize_t*> cnp.PyArray_DATA(starts), <int*> cnp.PyArray_DATA(rows), doubles(values)
     ))

@@ -12,6 +12,7 @@ from fastreg.solvers._input import Data
 from fastreg.solvers._linear.tall import LeastSquaresFit
 
 _TOLERANCE = 1e-12  # of the gradient, for columns of unit length
+_MOST_UNSCALED_STEPS = 1000
 
 
 class _NormalEquations:
@@ -22,13 +23,14 @@ class _NormalEquations:
         self.means = means * fit_intercept
         total = data.design.n if data.weights is None else data.weights.sum()
         squares = total * (variances + (means - self.means) ** 2)
+        self.shares = None if data.weights is None else data.weights / total
         self.used = squares > 0
         self.unit = self.used / np.sqrt(np.where(self.used, squares + penalty, 1))
 
     def correlate(self, values: Floats) -> Floats:
         """(X - means)ᵀ·W·values"""
         if self.fit_intercept:
-            values = values - np.average(values, weights=self.weights)
+            values = values - (values.mean() if self.shares is None else self.shares @ values)
         weighted = values if self.weights is None else self.weights * values
         return products.rmatvec(self.design, weighted, self.means)
 
@@ -36,7 +38,9 @@ class _NormalEquations:
         fitted, _ = products.predict(self.design, coef, 0.0, self.means)
         return self.correlate(fitted) + self.penalty * coef
 
-    def solve(self, right: Floats, unit: Floats, start: Floats | None) -> tuple[Floats, bool]:
+    def solve(
+        self, right: Floats, unit: Floats, start: Floats | None, most_steps: int
+    ) -> tuple[Floats, bool]:
         """Iterate on coef / unit. From zero, that ends at the solution shortest in those terms."""
 
         def step(v: Floats) -> Floats:
@@ -46,7 +50,7 @@ class _NormalEquations:
         operator = LinearOperator((len(unit),) * 2, step, dtype=float)
         scaled = None if start is None else start / np.where(self.used, unit, 1)
         scaled, failed = cg(
-            operator, unit * right, scaled, rtol=_TOLERANCE, maxiter=self.most_steps
+            operator, unit * right, scaled, rtol=_TOLERANCE, maxiter=most_steps
         )
         return unit * scaled, not failed
 
@@ -57,7 +61,7 @@ class _NormalEquations:
         if self.used.sum() >= self.design.n:
             return True
         probe = self.unit * np.random.default_rng(0).normal(size=len(self.unit))
-        found, _ = self.solve(self.apply(probe), self.unit, None)
+        found, _ = self.solve(self.apply(probe), self.unit, None, self.most_steps)
         return bool((np.abs(found - probe) > 1e-5 * self.unit).any())
 
 
@@ -75,9 +79,15 @@ def fit_iteratively(
         singular = equations.is_singular()
         for target, y in enumerate(Y.T):
             right = equations.correlate(y)
-            # Scaling speeds the iteration, but changes which of several solutions it finds.
-            start = equations.solve(right, 1.0 * equations.used, None)[0] if singular else None
-            coef[target], reached = equations.solve(right, equations.unit, start)
+            start = None
+            # Scaling usually speeds the iteration. But it changes which of several solutions is
+            # found, and it spreads the many equal eigenvalues of a wide problem.
+            if singular:
+                start, _ = equations.solve(right, 1.0 * equations.used, None, most_steps)
+            elif p > data.design.n and penalty.all():
+                unit = equations.used / np.sqrt(penalty)
+                start, _ = equations.solve(right, unit, None, min(most_steps, _MOST_UNSCALED_STEPS))
+            coef[target], reached = equations.solve(right, equations.unit, start, most_steps)
             converged &= reached
         y_means = fit_intercept * np.average(Y, axis=0, weights=data.weights)
         fit = LeastSquaresFit(coef, y_means - coef @ equations.means, converged, equations.steps)
