@@ -104,8 +104,8 @@ double FR_BUILD(fr_sketch_dot)(ptrdiff_t words, const int32_t *sketch, const flo
     return sum;
 }
 
-#define LEFT 4
-#define RIGHT (REGISTERS == 32 ? 6 : 2)
+#define LEFT (REGISTERS == 32 ? 4 : 3)
+#define RIGHT (REGISTERS == 32 ? 6 : 4)
 #define CACHED_ROWS 1024
 
 /* Columns past the edge repeat the last one, and are not stored. */

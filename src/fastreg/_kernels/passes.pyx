@@ -61,9 +61,11 @@ cdef Py_ssize_t block_rows(const Pass* plan) noexcept nogil:
 
 
 cdef Py_ssize_t chunk_rows(Pass plan) noexcept nogil:
-    # A power of two of chunks, each long enough to dwarf the cost of merging its sums.
+    # A power of two of chunks, each long enough to dwarf the cost of merging its sums. The first
+    # few may be shorter, since they give the threads something to do.
     cdef Py_ssize_t chunks = 1, rows = block_rows(&plan)
-    cdef double worthwhile = nanoseconds(&plan) / max(30e3, (4.0 if plan.X.indptr else 20.0) * plan.n_sums)
+    cdef double merges = nanoseconds(&plan) / (1 + plan.n_sums)
+    cdef double worthwhile = min(nanoseconds(&plan) / 30e3, max(merges / 20, min(merges / 6, 4)))
     while 2 * chunks <= min(worthwhile, MOST_CHUNKS) and chunks * rows < plan.X.n:
         chunks *= 2
     return round_up(max(plan.X.n + chunks - 1, chunks) // chunks, FR_PADDING)

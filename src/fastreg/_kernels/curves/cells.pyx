@@ -35,7 +35,7 @@ def cell_moments(Design xy, weights, shift, double scale, Py_ssize_t cells):
     """
     sums = np.empty((2 * CELL_NODES + 1) * cells)
     cdef Grid grid = Grid(cells, scale, doubles(weights))
-    cdef Pass plan = Pass(xy.matrix(), doubles(shift), 1, 0, len(sums), ADD, 3)
+    cdef Pass plan = Pass(xy.matrix(), doubles(shift), 1, 0, len(sums), ADD, 4)
     cdef double* to = doubles(sums)
     with nogil:
         status = run_pass(plan, add_to_cells, &grid, to)

@@ -105,7 +105,7 @@ def build_tree(x, w, wy):
     tree = np.empty((2 * ((len(x) + LEAF - 1) // LEAF) - 1, 2, FR_NODES))
     cdef Line line = as_line(x, w, wy, tree)
     with nogil:
-        status = parallel_for((line.leaves + SUBTREE - 1) // SUBTREE, threads_for(3.0 * line.n),
+        status = parallel_for((line.leaves + SUBTREE - 1) // SUBTREE, threads_for(8.0 * line.n),
                               summarise_subtree, &line)
         if status == OK:
             summarise(&line, 0, line.leaves, SUBTREE)
@@ -311,10 +311,12 @@ def smooth(x, w, wy, tree, int kernel, int degree, double bandwidth, double cuto
     cdef Py_ssize_t m = len(x if targets is None else targets)
     values, precisions = np.empty(m), np.empty(m) if targets is None else None
     cdef Smoother s = Smoother(as_line(x, w, wy, tree), kernel, degree, bandwidth, cutoff, m,
-                               min(max(m // 8, 128), 16384), doubles(targets), doubles(values),
+                               min(max(m // 8, 64), 16384), doubles(targets), doubles(values),
                                doubles(precisions))
-    # Targets may cost as little as a term of a series, and short work must not wait for a thread.
-    cdef int threads = threads_for((500.0 if targets is None else 15.0) * m)
+    cdef double solves = m  # the other targets cost only the terms of a series
+    if kernel == FR_GAUSSIAN and s.targets and m:
+        solves = min(solves, FR_NODES * (1 + (s.targets[m - 1] - s.targets[0]) / bandwidth))
+    cdef int threads = threads_for(500.0 * solves + 15.0 * m)
     with nogil:
         status = parallel_for((m + s.per_task - 1) // s.per_task, threads, fit_targets, &s)
     check(status)

@@ -19,6 +19,7 @@ cdef enum:
     SPARSE_ROWS = 256  # per task
     NARROW = 64  # rows of up to this many terms are expanded a strip at a time, and transposed
     STRIP = 56
+    CLAIMED = 1 << 20  # values per task
 
 
 cdef struct Expansion:
@@ -125,6 +126,15 @@ cdef Status expand_block(void* job, Block* block, double* squares) noexcept nogi
     return OK
 
 
+cdef Status claim_pages(void* job, Py_ssize_t index, int worker) noexcept nogil:
+    """Threads that fill columns would meet on every fresh page, and each would clear a copy."""
+    cdef const Expansion* e = <const Expansion*> job
+    cdef Py_ssize_t at
+    for at in range(index * CLAIMED, min((index + 1) * CLAIMED, e.n * e.width), 512):
+        e.out[at] = 0
+    return OK
+
+
 def expand_dense(Design design, Py_ssize_t low, Py_ssize_t high, bint distinct, bint bias, out):
     """Fill `out`, in C or Fortran order, and return the sum of the squares of X."""
     cdef Expansion e = Expansion(design.n, design.p, low, high, out.shape[1], distinct, bias,
@@ -135,8 +145,11 @@ def expand_dense(Design design, Py_ssize_t low, Py_ssize_t high, bint distinct, 
     cdef Pass plan = Pass(design.matrix(), NULL, 0, e.p + 1 + 2 * rows * spare_terms(&e, e.p), 1,
                           ADD, 2.0 * e.width)
     cdef double squares
+    cdef Py_ssize_t claims = e.n * e.width // CLAIMED if e.by_column else 0
     with nogil:
-        status = run_pass(plan, expand_block, &e, &squares)
+        status = parallel_for(claims, threads_for(1e6 * claims), claim_pages, &e)
+        if status == OK:
+            status = run_pass(plan, expand_block, &e, &squares)
     check(status)
     return squares
 

@@ -25,6 +25,7 @@ from fastreg._kernels.lasso.working_set cimport (
 cdef enum:
     SWEEPS_PER_ITERATION = 32
     FEWEST_ADMITTED = 32
+    CROWD = 4  # times as many as would be admitted
     MOST_STAGES = 40
     MOST_EXACT_SLOTS = 12000  # whose Gram matrix and factor take about 2 GB
 
@@ -200,7 +201,7 @@ cdef Status descend_on_rows(Descent* descent, const Penalty* penalty, double for
     cdef Screen* screen = &descent.screen
     cdef Py_ssize_t k, count, admitted
     cdef Sweeps sweeps
-    cdef bint exact = False, scanned = not screen.current
+    cdef bint crowded, exact = False, scanned = not screen.current
     evict_idle(descent)
     # Dense columns are copied and sparse ones borrowed, so the latter are admitted more freely.
     cdef Py_ssize_t most = max(8 * FEWEST_ADMITTED, work.size)
@@ -212,9 +213,12 @@ cdef Status descend_on_rows(Descent* descent, const Penalty* penalty, double for
         descent.converged = exact and count == 0
         if descent.converged or budget[0] <= 0:
             break
-        admitted = keep_best(screen.nominees, screen.scores, count, most)
+        # On correlated columns, a lower penalty makes nearly all of them violate optimality, but
+        # only until the working set has taken up the slack.
+        crowded = not scanned and work.size > 0 and count > CROWD * most
+        admitted = 0 if crowded else keep_best(screen.nominees, screen.scores, count, most)
         sweeps.target, sweeps.forcing = 0, forcing or (ROUGH_FORCING if count else 0)
-        if admitted < count:
+        if 0 < admitted < count:
             sweeps.forcing = max(sweeps.forcing, 0.1)
         for k in range(admitted):
             sweeps.target = max(sweeps.target, sweeps.forcing * screen.scores[k])
@@ -226,7 +230,7 @@ cdef Status descend_on_rows(Descent* descent, const Penalty* penalty, double for
         if status != OK or forcing > 0 and admitted == count:
             break
         exact &= sweeps.solved
-        most *= 2 if admitted < count else 1
+        most *= 2 if 0 < admitted < count else 1
         status, scanned = scan(screen, work, penalty), True
     return status
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastreg._kernels import products
 from fastreg._kernels.curves import cells, line_smoother, space_smoother
 from fastreg._kernels.curves.line_smoother import LEAF
 from fastreg._kernels.design import Design
@@ -215,7 +216,9 @@ def _condense(rows: Rows, bandwidth: float) -> Line | None:
     origin = low if abs(low) > 2 * extent else 0.0  # so that x - origin is exact
     own, w, wy = _distinct_points(x[chosen, None] - origin, *_weighted_responses(rows, chosen))
     nodes = (np.flatnonzero(~kept)[:, None] + _CELL_NODES) / scale + (low - origin)
-    node_w, node_wy = np.einsum("cik,kj->icj", moments[~kept], _MOMENTS_TO_WEIGHTS)
+    table = moments.reshape(-1, cells.CELL_NODES)
+    weights, _ = products.predict(Design(table, *table.shape), _MOMENTS_TO_WEIGHTS.T, 0.0)
+    node_w, node_wy = weights.reshape(moments.shape)[~kept].transpose(1, 0, 2)
     x = np.concatenate([own[:, 0], nodes.ravel()])
     order = np.argsort(x, kind="stable")  # merges the two ascending runs
     x, w, wy = x[order], np.append(w, node_w)[order], np.append(wy, node_wy)[order]
