@@ -37,6 +37,7 @@ cdef double hessian_cost(const Glm* model) noexcept nogil:
     cdef double time = n * (reading + row_cost(model, HESSIAN)) + size * size * (5 + 0.01 * size)
     if time < TRIFLING_NANOSECONDS:
         return 1
+    reading -= 0.5 * model.X.n_dense  # products need no copy
     return time / (n * (reading + row_cost(model, NO_CURVATURE)) + 5 * size)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -69,8 +70,12 @@ def column_basis(problem: GlmProblem, factor: Factorization, kept: Any) -> Basis
     # Only dense columns are shifted. The rest of the mean is taken off afterwards.
     excess = factor.R[0, 1:] / factor.R[0, 0] if lead else np.zeros(design.p)
     terms = T.T, -excess @ T, factor.shift
-    Z = problem.transformed(lambda X: products.predict(X, *terms)[0], len(kept))
+    Z = problem.transformed(partial(_combine, *terms), len(kept))
     return Basis(Z, factor.shift + excess, lambda z: z @ T.T, lambda coef: coef @ inverse, l2)
+
+
+def _combine(coef: Floats, intercept: Floats, shift: Floats, X: Design) -> Floats:
+    return products.predict(X, coef, intercept, shift)[0]
 
 
 def kernel_basis(problem: GlmProblem, l2: Floats) -> Basis | None:
