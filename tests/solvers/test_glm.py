@@ -196,6 +196,21 @@ def test_optimality(rng, family, shape, fit_intercept, l1_ratio):
     assert reference.violation(X, y, family, fit.coef, fit.intercept, l1, l2, w) < 1e-6
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson", "multinomial"])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("repeated_row", [False, True])
+def test_many_more_columns_than_rows(rng, family, fit_intercept, repeated_row):
+    X, w, factor = rng.normal(1, 1, (40, 900)), rng.integers(0, 4, 40), rng.uniform(0.5, 2, 900)
+    X[1] = X[0] if repeated_row else X[1]
+    y = rng.integers(0, 2 if family == "binomial" else 3, 40)
+    options = {"fit_intercept": fit_intercept, "sample_weight": w, "penalty_factor": factor}
+    fit = None
+    for alpha in (1, 0.01):
+        fit = solvers.glm(X, y, family, alpha=alpha, start=fit, **options)
+        intercept, l2 = fit.intercept if fit_intercept else None, alpha * w.sum() * factor
+        assert reference.violation(X, y, family, fit.coef, intercept, 0, l2, w) < 1e-7
+
+
 def test_wide_data_in_raw_units(rng):
     X = rng.normal(size=(40, 300)) * 10 ** rng.uniform(-4, 6, 300)
     y = 1 + rng.poisson(5.0, 40)

@@ -165,3 +165,13 @@ def test_shortening_keeps_a_small_coefficient_beside_a_large_one(rng):
     shorten(coef, np.zeros(1), ties, None)
     assert_allclose(coef[0], np.linalg.pinv(A.T) @ given[:5], atol=1e-6)
     assert (abs(coef[0] @ A - given[:5]) <= 2e-14 * abs(coef[0]) @ abs(A)).all()
+
+
+def test_a_tiny_column_tied_to_timestamps_keeps_its_predictions(rng):
+    a, b, c, noise = np.round(1024 * rng.normal(size=(4, 200))) / 1024
+    time, tiny, y = 1.7e9 + 1024 * b, c / 2**26, a + b + c + noise
+    X, clean = np.c_[time, tiny, a, a + tiny, time + a], np.c_[a, b, c]
+    fit, expected = solvers.ols(X, y), solvers.ols(clean, y)
+    assert_allclose(
+        X @ fit.coef + fit.intercept, clean @ expected.coef + expected.intercept, atol=1e-6
+    )

@@ -91,3 +91,6 @@ cdef void load_rows(const Matrix* X, Py_ssize_t start, Py_ssize_t count, const d
 
 # The column of X behind each dense column, in order.
 cdef void list_dense_columns(const Matrix* X, Py_ssize_t* out) noexcept nogil
+
+# A panel of width one for each dense column, in order.
+cdef void list_column_panels(const Matrix* X, Panel* out) noexcept nogil

@@ -200,3 +200,14 @@ cdef void list_dense_columns(const Matrix* X, Py_ssize_t* out) noexcept nogil:
         for j in range(X.panels[k].width):
             out[j] = X.panels[k].first + j
         out += X.panels[k].width
+
+
+cdef void list_column_panels(const Matrix* X, Panel* out) noexcept nogil:
+    cdef Py_ssize_t j, k
+    cdef const Panel* panel
+    for k in range(X.n_panels):
+        panel = X.panels + k
+        for j in range(panel.width):
+            out[j] = Panel(panel.data + j * panel.column_stride, panel.row_stride,
+                           panel.column_stride, panel.first + j, 1, panel.kind)
+        out += panel.width

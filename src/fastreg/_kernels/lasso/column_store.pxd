@@ -32,7 +32,7 @@ cdef struct ColumnStore:
     double* length  # of the shifted column, unweighted
     double* step  # a dense column is within half a step of step·sketch
     Py_ssize_t n_dense
-    Panel* panels  # for each dense column, its panel from that column on
+    Panel* panels  # one for each dense column
     Py_ssize_t* place  # among the dense columns, or -1
     int32_t* sketch  # `words` pairs of 16-bit integers for each dense column
     Py_ssize_t words

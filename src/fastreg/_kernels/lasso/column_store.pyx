@@ -15,7 +15,9 @@ from libc.string cimport memset
 from fastreg._kernels.lasso.descent_simd cimport (
     FR_SKETCH_PADDING, fr_centred_squares, fr_sketch, prefetch,
 )
-from fastreg._kernels.design cimport dense_matrix, doubles, load_rows, panel_of, stored_row
+from fastreg._kernels.design cimport (
+    dense_matrix, doubles, list_column_panels, load_rows, panel_of, stored_row,
+)
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.simd cimport fr_sum
 from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY, parallel_for, threads_for
@@ -165,6 +167,13 @@ cdef Status survey_sparse(void* job, Py_ssize_t index, int worker) noexcept nogi
     return OK
 
 
+cdef inline bint follows(const Panel* a, const Panel* b) noexcept nogil:
+    return (
+        b.data == a.data + a.column_stride and b.first == a.first + 1 and b.kind == a.kind
+        and b.row_stride == a.row_stride and b.column_stride == a.column_stride
+    )
+
+
 cdef Status survey_dense(void* job, Py_ssize_t index, int worker) noexcept nogil:
     cdef Survey* survey = <Survey*> job
     cdef ColumnStore* store = survey.store
@@ -174,10 +183,12 @@ cdef Status survey_dense(void* job, Py_ssize_t index, int worker) noexcept nogil
     cdef Panel run
     cdef Matrix part = store.X[0]
     part.panels, part.n_panels = &run, 1
-    while stop < last:  # a run of columns from one panel is loaded at once
+    while stop < last:  # a run of evenly spaced columns is loaded at once
         first, run = stop, store.panels[stop]
-        run.width = part.n_dense = min(run.width, last - first)
-        stop += run.width
+        stop += 1
+        while stop < last and follows(store.panels + stop - 1, store.panels + stop):
+            stop += 1
+        run.width = part.n_dense = stop - first
         load_rows(&part, 0, store.n, store.shift, strip, survey.ld)
         for c in range(run.width):
             j = run.first + c
@@ -191,7 +202,7 @@ cdef Status survey_dense(void* job, Py_ssize_t index, int worker) noexcept nogil
 cdef Status sketch_dense(Survey* survey) noexcept nogil:
     cdef ColumnStore* store = survey.store
     cdef const Matrix* X = store.X
-    cdef Py_ssize_t c, k, count = 0, padding = 2 * FR_SKETCH_PADDING
+    cdef Py_ssize_t c, count = X.n_dense, padding = 2 * FR_SKETCH_PADDING
     store.words = (X.n + padding - 1) // padding * FR_SKETCH_PADDING
     survey.ld = 2 * store.words + 8
     survey.width = max(min(STRIP_DOUBLES // survey.ld, 128), min(X.n_dense // 32, 32), 8) // 8 * 8
@@ -204,14 +215,9 @@ cdef Status sketch_dense(Survey* survey) noexcept nogil:
     cdef Status status = OUT_OF_MEMORY
     if store.panels and store.place and store.sketch and survey.strips:
         memset(store.place, -1, X.p * sizeof(Py_ssize_t))
-        for k in range(X.n_panels):
-            for c in range(X.panels[k].width):
-                store.panels[count] = X.panels[k]
-                store.panels[count].data += c * X.panels[k].column_stride
-                store.panels[count].first += c
-                store.panels[count].width -= c
-                store.place[X.panels[k].first + c] = count
-                count += 1
+        list_column_panels(X, store.panels)
+        for c in range(count):
+            store.place[store.panels[c].first] = c
         status = estimate_means(X, survey.weights, store.shift) if store.fit_intercept else OK
     if status == OK:
         status = parallel_for((count + survey.width - 1) // survey.width, threads, survey_dense,
@@ -278,7 +284,6 @@ cdef Status load_columns(const ColumnStore* store, const Py_ssize_t* wanted, Py_
         return OUT_OF_MEMORY
     for c in range(count):
         panels[c] = store.panels[store.place[wanted[c]]]
-        panels[c].width = 1
     cdef Gather gather = Gather(store.X[0], store.shift, out, ld)
     gather.chosen.panels, gather.chosen.n_panels, gather.chosen.n_dense = panels, count, count
     cdef Status status = parallel_for((store.n + GATHERED_ROWS - 1) // GATHERED_ROWS,

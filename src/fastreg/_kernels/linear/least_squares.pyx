@@ -4,6 +4,8 @@
 2. If the error bound is too wide, refinement with double-double residuals: a pass per step.
 3. If that cannot converge, the Gram matrix and Cholesky in double-double.
 """
+from collections import namedtuple
+
 import numpy as np
 
 from fastreg._kernels.threads import serial_blas
@@ -29,6 +31,9 @@ from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY, check
 from fastreg._kernels.linear.totals cimport Totals, view_totals
 
 cnp.import_array()
+
+# X[:, columns]·values + intercept is zero. `sizes` are the column_sizes of all X.
+NullVector = namedtuple("NullVector", "columns values intercept sizes")
 
 cdef enum:
     SMALL_ELEMENTS = 32768  # up to this size of X, every digit is worth its cost
@@ -225,17 +230,28 @@ cdef Status solve_least_squares(System* system, bint accurate_factor, double* co
     return status
 
 
+cdef column_sizes(System* system):
+    """For each column of X, its norm about the shift, and that of the shift."""
+    cdef Py_ssize_t j, p = system.size - system.lead
+    sizes = np.empty((2, p))
+    for j in range(p):
+        doubles(sizes)[j] = system.norm[system.lead + j]
+        doubles(sizes)[p + j] = fabs(system.shift[j]) * system.norm[0] if system.lead else 0
+    return sizes
+
+
 cdef list null_vectors(System* system):
     cdef Py_ssize_t j, p = system.size - system.lead
     cdef double* v
-    found = []
+    found, sizes = [], None
     for j in range(p):
         if is_dependent(system, j):
             vector = np.empty(p)
             v = doubles(vector)
             intercept = null_vector(system, j, v)
             support = np.flatnonzero(vector)
-            found.append((support, vector[support], intercept))
+            sizes = column_sizes(system) if sizes is None else sizes
+            found.append(NullVector(support, vector[support], intercept, sizes))
     return found
 
 
@@ -256,8 +272,8 @@ def least_squares(Design design, cnp.ndarray y, weights, penalty, bint fit_inter
                   bint want_factor=False, bint accurate_factor=False):
     """(coef, intercept, null vectors, factor) for one- or two-dimensional y.
 
-    Each dependent column has coefficient zero and a null vector (columns, values, intercept),
-    whose last column is that one. The factor, on request, is ([R QᵀY], the shifts of X and Y,
+    Each dependent column has coefficient zero and a NullVector, whose last column is
+    that one. The factor, on request, is ([R QᵀY], the shifts of X and Y,
     the relative error of a solve with R).
     """
     cdef Panel targets = panel_of(y, 0)

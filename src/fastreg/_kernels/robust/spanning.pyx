@@ -14,7 +14,9 @@ from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from fastreg._kernels.design cimport Design, Matrix, doubles, list_dense_columns
+from fastreg._kernels.design cimport (
+    Design, Matrix, Panel, doubles, list_column_panels, list_dense_columns,
+)
 from fastreg._kernels.robust.splitmix cimport next_below, next_bits
 from fastreg._kernels.robust.subsets cimport gather_rows
 from fastreg._kernels.threads cimport (
@@ -35,6 +37,7 @@ cdef double CANCELLED = 1e-10
 cdef struct Search:
     const Matrix* X
     const Py_ssize_t* dense_columns
+    const Panel* columns  # if X is dense, a panel for each
     bint fit_intercept
     char* aliased
     Py_ssize_t* pool
@@ -49,6 +52,8 @@ cdef struct Span:
     double* vectors  # p x p; a determined column's vector has a zero in place of the one
     double* origin
     double* batch
+    Py_ssize_t* listed  # ascending: the columns outside which a product has only zero terms
+    Py_ssize_t n_listed
     Py_ssize_t rows[BATCH]
     uint64_t random
 
@@ -62,14 +67,27 @@ cdef double departure(const Search* job, const Span* span, Py_ssize_t j,
     """v·(x - origin) for column j and row i of the batch, or zero if rounding explains it."""
     cdef const double* v = span.vectors + j * job.X.p
     cdef double term, total = 0, terms = 0, offsets = 0
-    cdef Py_ssize_t c
+    cdef Py_ssize_t c, k
+    for k in range(span.n_listed):
+        c = span.listed[k]
+        if c > j:
+            break
+        term = v[c] * (span.batch[c * BATCH + i] - span.origin[c])
+        total += term
+        terms += fabs(term)
+    if not fabs(total) > CANCELLED * terms:
+        return 0
     for c in range(j + 1):
-        if v[c]:
-            term = v[c] * (span.batch[c * BATCH + i] - span.origin[c])
-            total += term
-            terms += fabs(term)
-            offsets += fabs(v[c] * span.origin[c])
+        offsets += fabs(v[c] * span.origin[c])
     return total if fabs(total) > CANCELLED * terms + 4 * DBL_EPSILON * offsets else 0
+
+
+cdef void list_support(const Search* job, Span* span, Py_ssize_t j) noexcept nogil:
+    cdef Py_ssize_t c
+    span.n_listed = 0
+    for c in range(j + 1):
+        span.listed[span.n_listed] = c
+        span.n_listed += span.vectors[j * job.X.p + c] != 0
 
 
 cdef bint take_in(const Search* job, Span* span, Py_ssize_t i) noexcept nogil:
@@ -77,6 +95,10 @@ cdef bint take_in(const Search* job, Span* span, Py_ssize_t i) noexcept nogil:
     cdef Py_ssize_t c, j, pivot = -1, p = job.X.p
     cdef double value, before, pivot_value = 0
     cdef double* v
+    span.n_listed = 0
+    for c in range(p):
+        span.listed[span.n_listed] = c
+        span.n_listed += span.batch[c * BATCH + i] != span.origin[c]
     for j in range(p):
         value = departure(job, span, j, i) if is_open(job, span, j) else 0
         if value and pivot < 0:
@@ -96,6 +118,18 @@ cdef inline void load(const Search* job, Span* span, Py_ssize_t count) noexcept 
     gather_rows(job.X, job.dense_columns, span.rows, count, span.batch, BATCH)
 
 
+cdef void load_listed(const Search* job, Span* span, Py_ssize_t count) noexcept nogil:
+    if job.columns == NULL or 4 * span.n_listed > job.X.p:
+        load(job, span, count)
+        return
+    cdef Matrix column = job.X[0]
+    cdef Py_ssize_t k
+    column.n_dense = column.n_panels = 1
+    for k in range(span.n_listed):
+        column.panels = job.columns + span.listed[k]
+        gather_rows(&column, NULL, span.rows, count, span.batch + span.listed[k] * BATCH, BATCH)
+
+
 cdef Status pool_rare_rows(Search* job, Span* span, Py_ssize_t j) noexcept nogil:
     """Pool a sample of all the rows that determine column j, or mark it aliased if none does."""
     cdef Py_ssize_t* sample = job.pool + job.pooled
@@ -104,7 +138,7 @@ cdef Status pool_rare_rows(Search* job, Span* span, Py_ssize_t j) noexcept nogil
         count = min(<Py_ssize_t> BATCH, job.X.n - start)
         for i in range(count):
             span.rows[i] = start + i
-        load(job, span, count)
+        load_listed(job, span, count)
         for i in range(count):
             if departure(job, span, j, i):
                 slot = found if found < POOLED else next_below(&span.random, found + 1)
@@ -131,9 +165,10 @@ cdef Py_ssize_t find_row(const Search* job, Span* span, Py_ssize_t j,
                 span.rows[i] = job.pool[next_below(&span.random, job.pooled)]
             else:
                 span.rows[i] = next_below(&span.random, job.X.n)
-        load(job, span, BATCH)
+        load_listed(job, span, BATCH)
         for i in range(BATCH):
             if departure(job, span, j, i):
+                load(job, span, BATCH)
                 return i
     return -1
 
@@ -145,6 +180,7 @@ cdef Status complete_subset(void* pointer, Py_ssize_t s, int worker) noexcept no
     cdef Span span
     span.vectors = job.workers + worker * job.worker_size
     span.origin, span.batch = span.vectors + p * p, span.vectors + p * (p + 1)
+    span.listed = <Py_ssize_t*> (span.batch + p * BATCH)
     memset(span.vectors, 0, p * (p + 1) * sizeof(double))
     for j in range(p):
         span.vectors[j * p + j] = not job.aliased[j]
@@ -167,6 +203,7 @@ cdef Status complete_subset(void* pointer, Py_ssize_t s, int worker) noexcept no
     for j in range(p):
         if kept == job.size or not is_open(job, &span, j):
             continue
+        list_support(job, &span, j)
         i = find_row(job, &span, j, SURVEY_BATCHES if job.surveying else MOST_BATCHES)
         if i < 0 and job.surveying:
             if pool_rare_rows(job, &span, j) != OK:
@@ -186,11 +223,16 @@ cdef Status complete_subset(void* pointer, Py_ssize_t s, int worker) noexcept no
 cdef Py_ssize_t search(Design design, bint fit_intercept, cnp.ndarray subsets, cnp.ndarray aliased,
                        cnp.ndarray pool, bint surveying) except -1:
     cdef Py_ssize_t p = design.p, count = cnp.PyArray_DIM(subsets, 0)
-    cdef Py_ssize_t worker_size = p * (p + 1 + BATCH) + 16
+    cdef Py_ssize_t worker_size = p * (p + 2 + BATCH) + 16
     cdef int threads = min(threads_for(count * p * (100.0 + p * p)), count)
     workers, dense_columns = np.empty(threads * worker_size), np.empty(p, np.intp)
+    panel_memory = np.empty(p * sizeof(Panel), np.uint8)
+    cdef Panel* columns = NULL
+    if design.matrix().indptr == NULL:
+        columns = <Panel*> cnp.PyArray_DATA(panel_memory)
+        list_column_panels(design.matrix(), columns)
     cdef Search job = Search(
-        design.matrix(), <Py_ssize_t*> cnp.PyArray_DATA(dense_columns), fit_intercept,
+        design.matrix(), <Py_ssize_t*> cnp.PyArray_DATA(dense_columns), columns, fit_intercept,
         <char*> cnp.PyArray_DATA(aliased), <Py_ssize_t*> cnp.PyArray_DATA(pool),
         0 if surveying else cnp.PyArray_SIZE(pool), surveying,
         <Py_ssize_t*> cnp.PyArray_DATA(subsets), cnp.PyArray_DIM(subsets, 1), worker_size,

@@ -93,7 +93,7 @@ def _fit(problem: GlmProblem, start: LinearFit | None, minimum_norm: bool) -> Gl
     problem, null_vectors = regularise(problem, least_pivot)
     fit = _optimum(problem, None if null_vectors else start, 0.0)
     assert fit is not None
-    fit.aliased = tuple(int(support[-1]) for support, _, _ in null_vectors)
+    fit.aliased = tuple(int(vector.columns[-1]) for vector in null_vectors)
     if minimum_norm and null_vectors:
         from fastreg.solvers._linear.minimum_norm import shorten
 

@@ -4,8 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from fastreg._kernels.design import Design
+from fastreg._kernels.threads import serial_blas
 from fastreg.solvers._batches import ColumnMoments
 from fastreg.solvers._glm.basis import column_basis, kernel_basis, row_basis
 from fastreg.solvers._glm.problem import GlmProblem

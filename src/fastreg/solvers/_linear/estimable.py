@@ -15,7 +15,7 @@ def count_outside_span(factors: Factorization, design: Design) -> int:
     # One generic combination of the relations stands for them all.
     mix = np.random.default_rng(0).uniform(1, 2, len(factors.null_vectors))
     probe, start = np.zeros(design.p), 0.0
-    for share, (columns, values, intercept) in zip(mix, factors.null_vectors, strict=True):
+    for share, (columns, values, intercept, _) in zip(mix, factors.null_vectors, strict=True):
         scale = share / (np.abs(values) @ allowed[columns] or 1e-100)
         probe[columns] += scale * values
         start += scale * intercept

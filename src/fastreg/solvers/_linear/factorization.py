@@ -35,14 +35,14 @@ class Factorization:
     def of(cls, solution: Any) -> "Factorization":
         """From what the kernel returns."""
         coef, intercept, null_vectors, (factor, shift, _) = solution
-        aliased = [int(columns[-1]) for columns, _, _ in null_vectors]
+        aliased = [int(vector.columns[-1]) for vector in null_vectors]
         R, projection = factor[:, : len(factor)], factor[:, len(factor) :]
         p = coef.shape[-1]
         return cls(coef, intercept, aliased, null_vectors, R, projection, shift[:p], shift[p:])
 
     def constant_columns(self) -> list[int]:
         """The aliased columns that depend on the intercept alone, or are zero."""
-        return [columns[0] for columns, _, _ in self.null_vectors if len(columns) == 1]
+        return [vector.columns[0] for vector in self.null_vectors if len(vector.columns) == 1]
 
     def centred(self) -> tuple[Floats, Floats, Floats, Floats]:
         """R and the projection for centred data, and by how much the means exceed the shifts."""

@@ -49,9 +49,7 @@ class _NormalEquations:
 
         operator = LinearOperator((len(unit),) * 2, step, dtype=float)
         scaled = None if start is None else start / np.where(self.used, unit, 1)
-        scaled, failed = cg(
-            operator, unit * right, scaled, rtol=_TOLERANCE, maxiter=most_steps
-        )
+        scaled, failed = cg(operator, unit * right, scaled, rtol=_TOLERANCE, maxiter=most_steps)
         return unit * scaled, not failed
 
     def is_singular(self) -> bool:

@@ -9,6 +9,7 @@ from fastreg._kernels.threads import serial_blas
 from fastreg._types import Floats, Indices
 
 _ROUNDING = 1e-14  # of a sum, relative to its terms; correcting less would only add noise
+_GROWTH_OF_SPREAD, _GROWTH_OF_OFFSET = 1e9, 1e3
 
 
 def graded_qr(A: Floats) -> tuple[Floats, Floats, Indices]:
@@ -31,15 +32,15 @@ def shorten(coef: Floats, intercept: Floats, null_vectors: list, penalty: Floats
     scale = (
         np.sqrt(penalty / penalty.max()) if penalty is not None and penalty.all() else np.ones(p)
     )
-    ties = [vector for vector in null_vectors if len(vector[0]) > 1]  # others are constants
+    ties = [vector for vector in null_vectors if len(vector.columns) > 1]  # others are constants
     if not ties:
         return
-    columns = np.concatenate([support for support, _, _ in ties])
-    owners = np.concatenate([np.full(len(support), support[-1]) for support, _, _ in ties])
+    columns = np.concatenate([tie.columns for tie in ties])
+    owners = np.concatenate([np.full(len(tie.columns), tie.columns[-1]) for tie in ties])
     _, group_of = connected_components(coo_array((np.ones(len(owners)), (owners, columns)), (p, p)))
     groups: dict[int, list] = {}
     for tie in ties:
-        groups.setdefault(group_of[tie[0][-1]], []).append(tie)
+        groups.setdefault(group_of[tie.columns[-1]], []).append(tie)
     with serial_blas(len(columns) > 1000):
         for group in groups.values():
             _shorten_group(coef, intercept, group, scale)
@@ -48,11 +49,11 @@ def shorten(coef: Floats, intercept: Floats, null_vectors: list, penalty: Floats
 def _shorten_group(coef: Floats, intercept: Floats, ties: list, scale: Floats) -> None:
     # Each aliased column is a combination of kept ones, so b fits as well as the given solution
     # exactly if Aᵀb equals that solution on the kept columns, where A = [I; combinations].
-    aliased = np.array([support[-1] for support, _, _ in ties])
-    kept = np.unique(np.concatenate([support[:-1] for support, _, _ in ties]))
+    aliased = np.array([tie.columns[-1] for tie in ties])
+    kept = np.unique(np.concatenate([tie.columns[:-1] for tie in ties]))
     columns = np.r_[kept, aliased]
     A = np.eye(len(columns), len(kept))
-    for row, (support, values, _) in enumerate(ties, len(kept)):
+    for row, (support, values, _, _) in enumerate(ties, len(kept)):
         A[row, np.searchsorted(kept, support[:-1])] = -values[:-1]
     Q, R, order = graded_qr(A / scale[columns, None])
     shortest = np.zeros((len(columns), len(coef)))
@@ -61,5 +62,10 @@ def _shorten_group(coef: Floats, intercept: Floats, ties: list, scale: Floats) -
         unmet[np.abs(unmet) < _ROUNDING * (np.abs(A.T) @ np.abs(shortest))] = 0
         step = Q @ solve_triangular(R, unmet[order], trans="T", check_finite=False)
         shortest += step / scale[columns, None]
-    coef[:, columns] = shortest.T
-    intercept += coef[:, aliased] @ [constant for _, _, constant in ties]
+    # If a column in tiny units is tied to huge ones, the shortest solution has terms so large
+    # that their rounding would swamp the predictions. The given solution then stays.
+    spread, offset = ties[0].sizes[:, columns]
+    tolerable = np.abs(coef[:, columns]) @ (_GROWTH_OF_SPREAD * spread + _GROWTH_OF_OFFSET * offset)
+    sound = ~((spread + offset) @ np.abs(shortest) > tolerable)
+    coef[np.ix_(sound, columns)] = shortest.T[sound]
+    intercept += coef[:, aliased] @ [tie.intercept for tie in ties]

@@ -83,7 +83,7 @@ def finish_fit(solution: Any, penalty: Floats | None, positive: bool) -> LeastSq
 
     intercepts = np.array(intercept)
     shorten(np.atleast_2d(coef), np.atleast_1d(intercepts), null_vectors, penalty)
-    aliased = tuple(int(columns[-1]) for columns, _, _ in null_vectors)
+    aliased = tuple(int(vector.columns[-1]) for vector in null_vectors)
     return LeastSquaresFit(coef, intercepts[()], True, 1, p - len(aliased), aliased, root)
 
 
