@@ -207,8 +207,8 @@ def test_many_more_columns_than_rows(rng, family, fit_intercept, repeated_row):
     fit = None
     for alpha in (1, 0.01):
         fit = solvers.glm(X, y, family, alpha=alpha, start=fit, **options)
-        intercept, l2 = fit.intercept if fit_intercept else None, alpha * w.sum() * factor
-        assert reference.violation(X, y, family, fit.coef, intercept, 0, l2, w) < 1e-7
+        l2 = alpha * w.sum() * factor
+        assert reference.violation(X, y, family, fit.coef, fit.intercept, 0, l2, w) < 1e-7
 
 
 def test_wide_data_in_raw_units(rng):
