@@ -99,12 +99,10 @@ INLINE void dot_rows(fr_rows x, int form, const double *v, double start, double 
 
 INLINE void add_rows(const fr_rows *x, int form, const char *const *row, const vec *own,
                      const vec *factor, ptrdiff_t j, int width, double *out) {
-    vec sum[2] = {0};
-    UNROLL for (int k = 0; k < AT_ONCE; k++) {
-        vec value = shifted(x, form, row[k], own[k], j, width);
-        sum[k % 2] = multiply_add(value, factor[k], sum[k % 2]);
-    }
-    store(out + j, load(out + j) + (sum[0] + sum[1]));
+    vec sum = load(out + j); /* in the order of fr_matvec, so that a copy changes no bit */
+    UNROLL for (int k = 0; k < AT_ONCE; k++)
+        sum = multiply_add(shifted(x, form, row[k], own[k], j, width), factor[k], sum);
+    store(out + j, sum);
 }
 
 INLINE void combine_rows(fr_rows x, int form, const double *r, double *out) {

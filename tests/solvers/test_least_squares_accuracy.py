@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastreg import LinearRegression, Ridge, solvers
+from fastreg._kernels.linear.least_squares import NullVector
 from fastreg.solvers._linear.minimum_norm import shorten
 from tests import nist
 from tests.hard_cases import a, b, e, i, u
@@ -160,7 +161,10 @@ def test_shortening_keeps_a_small_coefficient_beside_a_large_one(rng):
     given = np.array([1e-5, 1e7, 1, 1e3, 1, 0, 0, 0, 0])
     sizes = [[0.1, 0, 1e-6, 1e-6, 0], [0, 1e-3, 1, 1, 1], [0, 1, 1, 1, 0], [0, 0, 1, 1, 1]]
     parts = rng.normal(size=(4, 5)) * sizes
-    ties = [(np.r_[0:5, 5 + k], np.r_[-part, 1], 0.0) for k, part in enumerate(parts)]
+    ties = [
+        NullVector(np.r_[0:5, 5 + k], np.r_[-part, 1], 0.0, np.ones((2, 9)))
+        for k, part in enumerate(parts)
+    ]
     coef, A = given[None].copy(), np.r_[np.eye(5), parts]
     shorten(coef, np.zeros(1), ties, None)
     assert_allclose(coef[0], np.linalg.pinv(A.T) @ given[:5], atol=1e-6)

@@ -20,7 +20,8 @@ from fastreg._kernels.simd cimport (
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY
 
 cdef extern from "dispatch.h" nogil:
-    int FR_BASELINE, fr_level()
+    int FR_BASELINE
+    int fr_level()
 
 
 cdef inline Py_ssize_t triangle(Py_ssize_t j) noexcept nogil:

@@ -41,7 +41,7 @@ cdef enum:
 
 cdef double REFINABLE = 1e-4  # the worst contraction worth iterating with
 cdef double STRAINED = 1e-8  # beyond this, even double-double normal equations lose digits
-cdef double FACTOR_ERROR = 1e-10
+cdef double FACTOR_ERROR = 2e-11  # for each column, as the bound outgrows the actual error
 # Bounds on the error of a large fit: of the coefficients as a whole, and of each one relative to
 # itself or to its standard error. Actual errors are some ten times smaller.
 cdef double OVERALL_ERROR = 1e-11
@@ -209,7 +209,7 @@ cdef Status solve_least_squares(System* system, bint accurate_factor, double* co
     cdef Status status = factor_quickly(system)
     cdef double allowed = REFINABLE
     if accurate_factor:
-        allowed = 0 if is_small(system) else FACTOR_ERROR
+        allowed = 0 if is_small(system) else FACTOR_ERROR * system.size
     cdef bint solved = system.contraction < allowed
     if status == OK and solved:
         status = confirm_constants(system, data.X, 0, &solved)

@@ -9,7 +9,7 @@ from fastreg._kernels.threads import serial_blas
 from fastreg._types import Floats, Indices
 
 _ROUNDING = 1e-14  # of a sum, relative to its terms; correcting less would only add noise
-_GROWTH_OF_SPREAD, _GROWTH_OF_OFFSET = 1e9, 1e3
+_GROWTH_OF_SPREAD, _GROWTH_OF_OFFSET = 1e10, 1e3
 
 
 def graded_qr(A: Floats) -> tuple[Floats, Floats, Indices]:

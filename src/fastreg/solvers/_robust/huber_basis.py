@@ -22,12 +22,11 @@ def refit(
     basis = None if alpha and not penalty else regularise(problem, _LEAST_PIVOT)[0].basis
     if basis is None:
         return None
-    Z, T = basis.Z, basis.T
+    Z, units = basis.Z, np.ones(basis.Z.p)
     if penalty:  # the kernel has one penalty for all columns
         units = np.sqrt(penalty / np.maximum(basis.l2, _LEAST_PENALTY))
         np.multiply(Z.source, units, Z.source)
-        T = T * units
     y = np.ascontiguousarray(data.y)
     x, *rest, _ = solve(Z, y, data.weights, epsilon, alpha, fit_intercept, None, max_iter)
-    coef = T @ x[1:-1]
+    coef = basis.lift((units * x[1:-1])[None])[0]
     return np.r_[x[0] - coef @ basis.centre, coef, x[-1]], *rest
