@@ -177,7 +177,9 @@ cdef Status regression_gram(const Regression* data, const double* shift, double*
         status = assemble_gram(X, extra, data.fit_intercept, sums, gram)
     free(sums)
     # Errors add up like a random walk along the longest chain of additions.
-    cdef double chain = chunk_rows(plan) / (1.0 if X.indptr else BLOCK_ROWS)
+    # A dense column adds once for each block, and a well-filled sparse one for each entry.
+    cdef double fill = min(16 * X.sparse_per_row / max(X.p - X.n_dense, 1), 1)
+    cdef double chain = chunk_rows(plan) * max(fill, 1.0 / BLOCK_ROWS)
     rounding[0] = DBL_EPSILON * (3 + sqrt(chain) / 4)
     if fr_level() == FR_BASELINE:  # with two lanes, the chains within a block are longer
         rounding[0] *= 2

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastreg.models.formula.columns import library_of, read_column
 from fastreg.models.formula.spelling import listing, name_text, suggestion
 from fastreg.models.formula.values import Categorical, Value, rows_of, take
+from fastreg.solvers._conversion import as_design
 
 
 def is_table(data: Any) -> bool:
@@ -116,7 +117,8 @@ class _FloatTable(Table):
         self.array = array
 
     def owning(self) -> Table:
-        self.array = self.array.copy("K")
+        by_columns = as_design(self.array).toarray()  # as a saved fit holds them
+        self.array = by_columns.astype(self.array.dtype, copy=False)
         self.read = dict(zip(self.names, self.array.T, strict=True))
         return super().owning()
 
