@@ -5,7 +5,6 @@ from . import models as models
 from . import plot as plot
 from . import solvers as solvers
 from ._config import show_config as show_config
-from ._splitting import train_test_split as train_test_split
 from .estimators.elastic_net import ElasticNet as ElasticNet
 from .estimators.elastic_net import Lasso as Lasso
 from .estimators.elastic_net_cv import ElasticNetCV as ElasticNetCV
@@ -29,6 +28,7 @@ from .estimators.ransac import RANSACRegressor as RANSACRegressor
 from .estimators.ridge_cv import RidgeCV as RidgeCV
 from .estimators.ridge_cv import ridge_path as ridge_path
 from .estimators.theil_sen import TheilSenRegressor as TheilSenRegressor
+from .metrics._splitting import train_test_split as train_test_split
 from .models.comparison import anova as anova
 from .models.comparison import drop1 as drop1
 from .models.generalized import glm as glm

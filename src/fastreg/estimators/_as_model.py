@@ -11,6 +11,7 @@ from fastreg.models.formula import ModelFrame, model_frame
 from fastreg.models.generalized import GeneralizedLinearModel
 from fastreg.models.linear import LinearModel
 from fastreg.models.multinomial import MultinomialModel
+from fastreg.solvers._conversion import dense_source
 from fastreg.solvers._glm.classes import encode_classes
 from fastreg.solvers._input import Data, as_row_values
 
@@ -54,7 +55,7 @@ def as_model(estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any) ->
 def _frame(data: Data, intercept: bool, offset: Floats | None) -> ModelFrame:
     design = data.design
     require_memory(16.0 * design.n * design.p, "A summary", "Use fewer columns, or a formula.")
-    X: Any = design.source if isinstance(design.source, np.ndarray) else design.toarray()
+    X: Any = dense_source(design)
     if data.labels is not None and len(set(map(str, data.labels))) == design.p:
         X = dict(zip(data.labels, np.asarray(X, np.float64).T, strict=True))
     frame = model_frame(X, data.y, data.weights, offset)

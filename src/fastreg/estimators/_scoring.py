@@ -6,11 +6,8 @@ from inspect import signature
 from typing import Any
 
 from fastreg._parameters import ParameterError
-from fastreg._splitting import take_rows
 from fastreg._types import Floats
 from fastreg.estimators._routing import request_of
-
-__all__ = ["make_scorer", "take_rows"]
 
 _WEIGHT = "sample_weight"
 

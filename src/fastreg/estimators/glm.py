@@ -11,8 +11,8 @@ from fastreg.estimators._glm_base import GlmEstimator
 from fastreg.estimators._summary import SummaryMixin
 from fastreg.solvers._conversion import is_dask
 from fastreg.solvers._glm.families import Family, as_family
-from fastreg.solvers._glm.solver import fit_and_warn, penalty_factors, set_penalty, total_weight
-from fastreg.solvers._input import as_response, as_weights
+from fastreg.solvers._glm.solver import fit_and_warn, penalty_factors, set_penalty
+from fastreg.solvers._input import as_response, as_weights, total_weight
 
 _DESCRIPTION = """
 

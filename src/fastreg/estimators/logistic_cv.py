@@ -21,9 +21,10 @@ from fastreg.estimators._classifier import (
     likeliest,
     log_probabilities,
 )
-from fastreg.estimators._scoring import make_scorer, take_rows
+from fastreg.estimators._scoring import make_scorer
 from fastreg.estimators.logistic import LogisticRegression
 from fastreg.estimators.logistic_paths import check_Cs
+from fastreg.solvers._conversion import take_rows
 from fastreg.solvers._folds import RULES, choose_penalty, make_folds
 from fastreg.solvers._glm.classes import as_labels
 from fastreg.solvers._glm.path import fit_path

@@ -14,6 +14,7 @@ from fastreg._parameters import ParameterError, check_choice, check_flag
 from fastreg._types import Floats, Indices, Mask
 from fastreg.estimators._base import Regressor
 from fastreg.estimators.least_squares import LinearRegression
+from fastreg.solvers._conversion import dense_source
 from fastreg.solvers._input import Data, as_row_values, linear_predictor
 from fastreg.solvers._robust.ransac import find_inliers
 from fastreg.solvers._robust.subsets import random_bits
@@ -239,7 +240,7 @@ def _as_array(design: Design) -> Any:
     """X in a form that any estimator takes, and whose rows can be picked."""
     if design.is_sparse:
         return design.source.tocsr()
-    return design.source if isinstance(design.source, np.ndarray) else design.toarray()
+    return dense_source(design)
 
 
 def _share_seed(model: Any, random_state: Any, bits: np.random.BitGenerator) -> None:

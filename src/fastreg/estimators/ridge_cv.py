@@ -14,8 +14,9 @@ from fastreg._parameters import (
 )
 from fastreg._types import Floats
 from fastreg.estimators._base import Regressor
-from fastreg.estimators._scoring import make_scorer, take_rows
+from fastreg.estimators._scoring import make_scorer
 from fastreg.estimators.least_squares import Ridge, RidgeRegressor
+from fastreg.solvers._conversion import take_rows
 from fastreg.solvers._folds import RULES, choose_penalty, make_folds
 from fastreg.solvers._input import Data
 from fastreg.solvers._linear.least_squares import fit_ridge, penalty_factors

@@ -1,4 +1,4 @@
-"""How good predictions are. Each function takes the truth first."""
+"""How good predictions are. Each metric takes the truth first."""
 
 from fastreg._lazy import export
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._labels import encode_labels
 from fastreg._tables import Summary, Table
 from fastreg.metrics._arguments import check_rows, position_of
+from fastreg.metrics._labels import encode_labels
 
 _MOST_CLASSES = 2000
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._labels import encode_labels
 from fastreg._types import Floats
 from fastreg.metrics._arguments import as_columns, check_rows, position_of, row_weights
+from fastreg.metrics._labels import encode_labels
 
 
 class RocCurve(NamedTuple):

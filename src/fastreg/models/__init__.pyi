@@ -1,6 +1,7 @@
+from fastreg._tables import Summary as Summary
+from fastreg._tables import Table as Table
+
 from ._fit import Fit as Fit
-from ._fit import Summary as Summary
-from ._fit import Table as Table
 from .diagnostics import Diagnostics as Diagnostics
 from .generalized import GeneralizedLinearModel as GeneralizedLinearModel
 from .likelihood import MLEFit as MLEFit

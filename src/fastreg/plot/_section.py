@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._missing import is_missing_item
 from fastreg._types import Floats
 from fastreg.models.formula.rows import named_error
 from fastreg.models.formula.spelling import listing
@@ -78,7 +79,7 @@ def _typical(column: NDArray[Any], is_factor: bool) -> Any:
         middle = (len(values) - 1) // 2
         return np.partition(values, middle)[middle] if len(values) else column[0]
     labels = column[:: len(column) // _PROBES + 1].tolist()
-    known = (x for x in labels if x is not None and type(x).__name__ != "NAType" and x == x)
+    known = (x for x in labels if not is_missing_item(x))
     return Counter(known).most_common(1)[0][0]
 
 

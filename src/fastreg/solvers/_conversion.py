@@ -12,6 +12,7 @@ from fastreg._factor import Factor
 from fastreg._kernels.design import DTYPES, Design, plain_design
 from fastreg._kernels.storage import is_canonical
 from fastreg._limits import MOST_ROWS_OR_COLUMNS
+from fastreg._missing import is_null
 
 _TALL_TABLE_ROWS = 20_000  # from here on, borrowing each column is cheaper than one copy
 
@@ -100,8 +101,7 @@ def _objects_as_numbers(array: NDArray[Any], name: str) -> NDArray[np.float64]:
         if isinstance(value, complex):
             as_numbers(value, name)
         try:
-            missing = value is None or type(value).__name__ == "NAType"
-            numbers[index] = np.nan if missing else float(value)
+            numbers[index] = np.nan if is_null(value) else float(value)
         except TypeError as error:
             raise TypeError(
                 f"{name} holds a {type(value).__name__} at {place or 'the top'}. "
@@ -147,7 +147,7 @@ def _canonical_sparse(X: Any, name: str) -> Any:
     return X
 
 
-def _table_columns(X: Any) -> list[Any]:
+def table_columns(X: Any) -> list[Any]:
     if isinstance(X, Mapping):
         return list(X.values())
     if hasattr(X, "items"):
@@ -166,7 +166,7 @@ def _table_design(X: Any, labels: list[Any], name: str) -> Design:
                 return as_design(whole, name)
     columns = [
         as_numbers(column, f"{name} {describe_column(labels, j)}")
-        for j, column in enumerate(_table_columns(X))
+        for j, column in enumerate(table_columns(X))
     ]
     for j, column in enumerate(columns):
         if column.ndim != 1 or len(column) != len(columns[0]):
@@ -219,3 +219,21 @@ def block_design(blocks: list[Any], n: int) -> Design:
     blocks = [block if isinstance(block, Factor) else as_numbers(block, "X") for block in blocks]
     widths = [b.n_columns if isinstance(b, Factor) else math.prod(b.shape[1:]) for b in blocks]
     return Design(blocks, n, int(sum(widths)))
+
+
+def take_rows(array: Any, rows: NDArray[np.intp]) -> Any:
+    """Return the given rows of an array, list or table, in the same kind of container."""
+    if is_sparse(array):
+        return array.tocsr()[rows]
+    if isinstance(array, Mapping):
+        return {name: take_rows(column, rows) for name, column in array.items()}
+    if isinstance(array, list | tuple | range):
+        return [array[row] for row in rows.tolist()]
+    if hasattr(array, "take") and not isinstance(array, np.ndarray):
+        return array.take(rows)
+    return array[rows]
+
+
+def dense_source(design: Design) -> NDArray[Any]:
+    """A design of all its rows as an array: the caller's own, if that is what it borrows."""
+    return design.source if isinstance(design.source, np.ndarray) else design.toarray()

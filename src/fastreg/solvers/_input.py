@@ -18,6 +18,8 @@ from fastreg.solvers._conversion import (
     is_sparse,
 )
 
+OVERFLOW = "X or y holds values so large that their squares overflow. Rescale them."
+
 
 class Data:
     """X, y and the weights of one fit, with matching lengths.
@@ -71,8 +73,12 @@ class Data:
         return (
             _locate(self.y, "y")
             or locate_not_finite(self.design, self.labels)
-            or ValueError("X or y holds values so large that their squares overflow. Rescale them.")
+            or ValueError(OVERFLOW)
         )
+
+
+def total_weight(data: Data) -> float:
+    return data.design.n if data.weights is None else float(data.weights.sum())
 
 
 def _not_finite(name: str, value: float, place: str) -> ValueError:

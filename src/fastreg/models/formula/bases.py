@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fastreg.models.formula.values import Floats, Matrix, Value, numbers
+from fastreg._types import Floats
+from fastreg.models.formula.values import Matrix, Value, numbers
 
 Memory = dict[str, Any]
 MAX_BASIS = 1000

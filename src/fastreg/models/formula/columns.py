@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._missing import is_missing_item
 from fastreg.models.formula.spelling import collation_key
 from fastreg.models.formula.values import (
     DAYS,
@@ -113,15 +114,11 @@ def _nullable_integers(floats: NDArray[Any], exact: Callable[[], list[Any]]) -> 
     return _from_objects(exact()) if (np.abs(floats) >= 2**53).any() else floats
 
 
-def _is_absent(item: Any) -> bool:
-    return item is None or type(item).__name__ == "NAType" or item != item
-
-
 def _from_distinct(codes: Codes, distinct: list[Any]) -> Value:
     """Row i is `distinct[codes[i]]`, or missing where the code is -1."""
     if all(type(item) is str for item in distinct):
         return Categorical(codes, tuple(distinct), "text")
-    distinct = [None if _is_absent(item) else item for item in distinct] + [None]
+    distinct = [None if is_missing_item(item) else item for item in distinct] + [None]
     present = [item for item in distinct if item is not None]
 
     def all_are(kind: Any) -> bool:

@@ -9,11 +9,11 @@ from itertools import pairwise, product
 
 import numpy as np
 
+from fastreg._types import Floats
 from fastreg.models.formula.bases import Memory, count, flag, observed
 from fastreg.models.formula.spelling import listing
 from fastreg.models.formula.values import (
     Categorical,
-    Floats,
     Value,
     as_factor,
     conform,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._types import Floats
 from fastreg.models.formula.bases import Memory
 from fastreg.models.formula.columns import read_column
 from fastreg.models.formula.evaluation import Evaluator
@@ -19,7 +20,6 @@ from fastreg.models.formula.terms import Formula, additive, expand
 from fastreg.models.formula.values import (
     Categorical,
     Codes,
-    Floats,
     Matrix,
     Value,
     as_factor,

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from fastreg._types import Floats
 from fastreg.models.formula import bases, factors, operators
 from fastreg.models.formula.bases import Memory, count, flag, observed
 from fastreg.models.formula.operators import elementwise
 from fastreg.models.formula.values import (
     DAYS,
     Categorical,
-    Floats,
     Matrix,
     Value,
     is_missing,

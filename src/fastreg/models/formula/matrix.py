@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from fastreg._factor import Factor
 from fastreg._kernels.design import Design
+from fastreg._types import Floats
 from fastreg.models.formula.bases import polynomial_contrasts
 from fastreg.models.formula.factors import MAX_COLUMNS
 from fastreg.models.formula.terms import Formula
-from fastreg.models.formula.values import Categorical, Codes, Floats, Matrix, Value
+from fastreg.models.formula.values import Categorical, Codes, Matrix, Value
 from fastreg.solvers._conversion import block_design
 
 Block = NDArray[Any] | Factor

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from fastreg._types import Floats
 from fastreg.models.formula.bases import Memory
 from fastreg.models.formula.factors import frozen
 from fastreg.models.formula.values import (
     Categorical,
-    Floats,
     Matrix,
     Value,
     as_factor,

@@ -7,17 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._types import Floats
 from fastreg.models.formula.evaluation import Evaluator
 from fastreg.models.formula.syntax import Node, deparse
-from fastreg.models.formula.values import (
-    Categorical,
-    Floats,
-    Value,
-    is_missing,
-    numbers,
-    rows_of,
-    take,
-)
+from fastreg.models.formula.values import Categorical, Value, is_missing, numbers, rows_of, take
 
 
 def named_error(label: str, error: Exception) -> ValueError:

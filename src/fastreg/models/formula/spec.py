@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._types import Floats
 from fastreg.models.formula.bases import Memory
 from fastreg.models.formula.evaluation import Evaluator
 from fastreg.models.formula.factors import as_logical
@@ -13,7 +14,7 @@ from fastreg.models.formula.matrix import ModelMatrix, model_matrix
 from fastreg.models.formula.rows import Gatherer, as_predictor
 from fastreg.models.formula.tables import Table, predictor_table
 from fastreg.models.formula.terms import Formula
-from fastreg.models.formula.values import Categorical, Floats, Value, conform, numbers
+from fastreg.models.formula.values import Categorical, Value, conform, numbers
 
 
 class NewData(NamedTuple):

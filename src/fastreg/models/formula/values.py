@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._types import Floats
 from fastreg.exceptions import warn
 from fastreg.models.formula.spelling import collation_key, listing, number_text
 
-Floats = NDArray[np.float64]
 Codes = NDArray[np.int32]
 
 

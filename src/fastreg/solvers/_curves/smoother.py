@@ -11,6 +11,7 @@ from fastreg._kernels.curves.line_smoother import LEAF
 from fastreg._kernels.design import Design
 from fastreg._limits import require_memory
 from fastreg._types import Floats, Indices
+from fastreg.solvers._conversion import dense_source
 from fastreg.solvers._input import Data
 
 KERNELS = ("gaussian", "epanechnikov", "tricube", "box")  # in the order of csrc/smoothing.h
@@ -37,8 +38,7 @@ class Rows(NamedTuple):
 
 def as_array(design: Design) -> Floats:
     """The design in float64, which may be the caller's own array."""
-    source = design.source
-    return source.astype(float, copy=False) if type(source) is np.ndarray else design.toarray()
+    return dense_source(design).astype(float, copy=False)
 
 
 def checked_rows(data: Data) -> Rows:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._missing import is_missing_item
 from fastreg._types import Floats
 from fastreg.solvers._conversion import is_sparse, refuse_dask
 
@@ -95,7 +96,7 @@ def _encode(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
 
 def _check_label(label: Any) -> None:
     is_float = isinstance(label, float | np.floating)
-    if label is None or type(label).__name__ == "NAType" or (is_float and label != label):
+    if is_missing_item(label):
         raise ValueError("y contains NaN or a missing label. Drop those rows.")
     if is_float and abs(label) == np.inf:
         raise ValueError("y contains infinity. Drop those rows.")

@@ -18,8 +18,9 @@ from fastreg.solvers._glm.classes import encode_classes
 from fastreg.solvers._glm.families import as_family
 from fastreg.solvers._glm.fit import fit_glm
 from fastreg.solvers._glm.problem import GlmFit, GlmProblem
-from fastreg.solvers._input import Data, as_row_values
+from fastreg.solvers._input import Data, as_row_values, total_weight
 from fastreg.solvers._result import LinearFit
+from fastreg.solvers._standardizing import standardized_factors
 
 _MOST_NAMED = 8
 
@@ -95,10 +96,6 @@ def glm(
     return fit
 
 
-def total_weight(data: Data) -> float:
-    return data.design.n if data.weights is None else float(data.weights.sum())
-
-
 def penalty_factors(data: Data, penalty_factor: Any, standardize: Any) -> tuple[Floats, Floats]:
     """What multiplies each column's L1 and L2 penalty."""
     if penalty_factor is None:
@@ -108,9 +105,7 @@ def penalty_factors(data: Data, penalty_factor: Any, standardize: Any) -> tuple[
         factor = check_penalties("penalty_factor", penalty_factor, data.design.p)
     if not check_flag("standardize", standardize):
         return factor, factor
-    variance = data.variances()
-    variance[variance == 0] = 1
-    return factor * np.sqrt(variance), factor * variance
+    return standardized_factors(factor, data.variances())
 
 
 def set_penalty(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastreg._parameters import ParameterError, check_flag, check_integer, check_number
-from fastreg.solvers._input import Data
+from fastreg.solvers._input import Data, total_weight
 from fastreg.solvers._lasso.moments import Moments
 from fastreg.solvers._lasso.penalty import ColumnPenalties
 from fastreg.solvers._lasso.problem import PathFit, Problem
@@ -142,7 +142,7 @@ def _fit_smooth(
     if isinstance(source, Totals):
         fit = fit_totals(source, alpha * source.weight(), fit_intercept, factors, False)
     else:
-        weight = source.design.n if source.weights is None else source.weights.sum()
+        weight = total_weight(source)
         keep_rows = source.design.p <= MOST_KEPT_COLUMNS
         fit = fit_ridge(source, alpha * weight, fit_intercept, factors, keep_root=keep_rows)
     if alpha == 0 and fit.aliased:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastreg._parameters import ParameterError, check_flag, check_penalties
 from fastreg._types import Floats
+from fastreg.solvers._standardizing import standardized_factors
 
 
 def _as_bound(side: Any, missing: float, p: int) -> Floats:
@@ -65,6 +66,4 @@ class ColumnPenalties:
         """The L1 factors, L2 factors, lower and upper bounds. Standardising needs `variance`."""
         if variance is None:
             return self.factor, self.factor, self.lower, self.upper
-        variance = np.where(variance > 0, variance, 1.0)  # a constant keeps its own unit
-        factor = 1.0 if self.factor is None else self.factor
-        return factor * np.sqrt(variance), factor * variance, self.lower, self.upper
+        return *standardized_factors(self.factor, variance), self.lower, self.upper

@@ -15,7 +15,7 @@ from fastreg._limits import require_memory
 from fastreg._parameters import ParameterError
 from fastreg._types import Floats
 from fastreg.exceptions import ConvergenceWarning, warn
-from fastreg.solvers._input import Data
+from fastreg.solvers._input import OVERFLOW, Data, total_weight
 from fastreg.solvers._lasso.moments import Moments
 from fastreg.solvers._lasso.penalty import ColumnPenalties
 from fastreg.solvers._linear.factorization import Factorization
@@ -71,7 +71,7 @@ class Problem:
                 variance = source.scatter.diagonal()[: self.p] / self.weight
         else:
             self.p, self.n_targets = source.design.p, source.y.size // source.design.n
-            self.weight = source.design.n if source.weights is None else source.weights.sum()
+            self.weight = total_weight(source)
             self._data, self._means = source, None
             if not np.isfinite(source.y).all():
                 raise source.not_finite()
@@ -183,9 +183,7 @@ class Problem:
         try:
             trace(paths, advance)
         except NotFiniteError:
-            raise ValueError(
-                "X or y holds values so large that their squares overflow. Rescale them."
-            ) from None
+            raise ValueError(OVERFLOW) from None
 
     def largest_lasso_alpha(self, target: int = 0) -> float:
         """The least alpha·l1_ratio at which every penalised coefficient is zero."""

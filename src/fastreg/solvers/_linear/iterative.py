@@ -8,7 +8,7 @@ from fastreg._kernels.columns import moments
 from fastreg._kernels.threads import serial_blas
 from fastreg._limits import require_memory
 from fastreg._types import Floats
-from fastreg.solvers._input import Data
+from fastreg.solvers._input import Data, total_weight
 from fastreg.solvers._linear.tall import LeastSquaresFit
 
 _TOLERANCE = 1e-12  # of the gradient, for columns of unit length
@@ -21,7 +21,7 @@ class _NormalEquations:
         self.fit_intercept, self.most_steps, self.steps = fit_intercept, most_steps, 0
         means, variances = moments(data.design, data.weights)
         self.means = means * fit_intercept
-        total = data.design.n if data.weights is None else data.weights.sum()
+        total = total_weight(data)
         squares = total * (variances + (means - self.means) ** 2)
         self.shares = None if data.weights is None else data.weights / total
         self.used = squares > 0

@@ -7,9 +7,10 @@ import numpy as np
 from fastreg._parameters import check_flag, check_number, check_penalties
 from fastreg._types import Floats
 from fastreg.exceptions import ConvergenceWarning, warn
-from fastreg.solvers._input import Data
+from fastreg.solvers._input import Data, total_weight
 from fastreg.solvers._linear.tall import LeastSquaresFit, fit_tall, stack
 from fastreg.solvers._linear.totals import Totals
+from fastreg.solvers._standardizing import standardized_factors
 
 FEW_COLUMNS = 128  # the p x p system is the quickest, even with fewer rows
 SPARSE_DIRECT_SIZE = 2048  # sparse problems with more rows and columns iterate first
@@ -98,8 +99,7 @@ def penalty_factors(rows: Data | Totals, standardize: bool, penalty_factor: Any)
         factors = check_penalties("penalty_factor", penalty_factor, p)
     if not check_flag("standardize", standardize):
         return factors
-    variances = rows.variances()
-    return np.where(variances > 0, variances, 1) * (1 if factors is None else factors)
+    return standardized_factors(factors, rows.variances())[1]
 
 
 def _alphas(alpha: Any, k: int) -> float | Floats:
@@ -184,7 +184,7 @@ def _descend_positive(
     from fastreg.solvers._lasso.elastic_net import fit_elastic_net
     from fastreg.solvers._lasso.penalty import ColumnPenalties
 
-    weight = data.design.n if data.weights is None else data.weights.sum()
+    weight = total_weight(data)
     columns = ColumnPenalties(data.design.p, factors, False, True, None)
     fit = fit_elastic_net(data, alpha / weight, 0.0, fit_intercept, columns)
     return LeastSquaresFit(fit.coef, fit.intercept, fit.converged, int(np.max(fit.n_iter)))

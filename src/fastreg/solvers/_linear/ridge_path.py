@@ -4,14 +4,14 @@ import numpy as np
 
 from fastreg._kernels import products
 from fastreg._types import Floats
-from fastreg.solvers._input import Data
+from fastreg.solvers._input import Data, total_weight
 from fastreg.solvers._linear.least_squares import SPARSE_DIRECT_SIZE, fit_ridge, penalty_factors
 from fastreg.solvers._linear.spectrum import Spectrum, decompose
 
 
 def default_alphas(data: Data, count: int, standardize: bool) -> Floats:
     """A falling grid, from where ridge leaves almost nothing to where it changes almost nothing."""
-    total = data.design.n if data.weights is None else data.weights.sum()
+    total = total_weight(data)
     variances = data.variances()
     variances = np.ones(1) if standardize or not variances.any() else variances[variances > 0]
     return total * np.geomspace(1e3 * variances.max(), 1e-5 * variances.min(), count)

@@ -11,7 +11,7 @@ from fastreg._kernels.linear.leave_one_out import leave_one_out
 from fastreg._kernels.linear.residuals import exact_residuals
 from fastreg._kernels.threads import serial_blas
 from fastreg._types import Floats
-from fastreg.solvers._input import Data
+from fastreg.solvers._input import Data, total_weight
 from fastreg.solvers._linear.factorization import factorize
 from fastreg.solvers._linear.wide import Dual
 
@@ -64,16 +64,14 @@ class Spectrum:
 
     def leave_one_out(self, alphas: Floats, keep: bool = False) -> tuple[Floats, Floats | None]:
         """Σw·(leave-one-out residual)², targets x alphas; with `keep`, also each √w·residual."""
-        weights = self.data.weights
-        total = self.design.n if weights is None else weights.sum()
         return leave_one_out(
             self.design,
             self.shift,
             np.ascontiguousarray(self.basis),
             self.centre,
             self.centred_targets(),
-            weights,
-            self.fit_intercept / total,
+            self.data.weights,
+            self.fit_intercept / total_weight(self.data),
             self.spare_rows() == 0,
             np.ascontiguousarray(self.projection),
             self.shares(alphas),

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastreg._kernels.many.keys import number_keys, order_rows
+from fastreg._missing import is_missing_item
 from fastreg._types import Indices
-from fastreg.solvers._conversion import _table_columns, column_labels
+from fastreg.solvers._conversion import column_labels, table_columns
 from fastreg.solvers._input import check_length
 
 _Codes = NDArray[np.int32]
@@ -25,7 +26,7 @@ class Grouping(NamedTuple):
 def group_rows(groups: Any, n: int) -> Grouping:
     """Group by a column of keys, or by the columns of a table or matrix together."""
     if column_labels(groups) is not None:
-        return _group_by_columns(_table_columns(groups), n)
+        return _group_by_columns(table_columns(groups), n)
     if isinstance(groups, np.ndarray) and groups.ndim == 2:
         return _group_by_columns(list(groups.T), n)
     groups = _as_column(groups, n)
@@ -107,7 +108,7 @@ def _sorted_codes(column: Any) -> tuple[_Codes, NDArray[Any]]:
     try:
         codes, distinct = _codes(column)
         if distinct.dtype.kind == "O":
-            missing = [k is None or type(k).__name__ == "NAType" or k != k for k in distinct]
+            missing = list(map(is_missing_item, distinct))
         else:
             missing = distinct != distinct
         if np.any(missing) or codes.min() < 0:

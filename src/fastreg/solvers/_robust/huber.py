@@ -11,8 +11,8 @@ from fastreg._parameters import check_flag, check_integer, check_number
 from fastreg._types import Floats, Mask
 from fastreg.exceptions import ConvergenceWarning, warn
 from fastreg.solvers._input import Data
-from fastreg.solvers._lasso.shortest import shortest_equivalent
 from fastreg.solvers._result import LinearFit
+from fastreg.solvers._robust.shortest import shortest_equivalent
 
 
 @dataclass(slots=True, eq=False)

@@ -12,10 +12,10 @@ from fastreg._parameters import check_flag, check_integer, check_number
 from fastreg._types import Floats, Indices
 from fastreg.exceptions import ConvergenceWarning, warn
 from fastreg.solvers._input import Data
-from fastreg.solvers._lasso.shortest import shortest_equivalent
 from fastreg.solvers._linear.least_squares import fit_ridge
 from fastreg.solvers._order import few_rows, median_in_place
 from fastreg.solvers._result import LinearFit
+from fastreg.solvers._robust.shortest import shortest_equivalent
 from fastreg.solvers._robust.spatial_median import spatial_median
 from fastreg.solvers._robust.subsets import SubsetFitter, random_bits
 

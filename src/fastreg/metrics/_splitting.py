@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastreg._labels import encode_labels
-from fastreg.solvers._conversion import is_sparse
+from fastreg.metrics._labels import encode_labels
+from fastreg.solvers._conversion import is_sparse, take_rows
 
 
 def train_test_split(
@@ -111,16 +111,3 @@ def _draw(
     chosen = np.empty(len(rows), dtype=bool)
     chosen[np.argsort(codes, kind="stable")] = np.arange(len(rows)) < np.repeat(ends, counts)
     return rows[chosen], rows[~chosen]
-
-
-def take_rows(array: Any, rows: NDArray[np.intp]) -> Any:
-    """Return the given rows of an array, list or table, in the same kind of container."""
-    if is_sparse(array):
-        return array.tocsr()[rows]
-    if isinstance(array, Mapping):
-        return {name: take_rows(column, rows) for name, column in array.items()}
-    if isinstance(array, list | tuple | range):
-        return [array[row] for row in rows.tolist()]
-    if hasattr(array, "take") and not isinstance(array, np.ndarray):
-        return array.take(rows)
-    return array[rows]

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastreg._missing import is_missing_item
+
 
 def encode_labels(values: Any, name: str) -> tuple[list[Any], NDArray[np.intp]]:
     """Return the distinct labels, and the position among them of each row's.
@@ -28,7 +30,7 @@ def encode_labels(values: Any, name: str) -> tuple[list[Any], NDArray[np.intp]]:
         distinct = np.unique(array)
         labels, codes = distinct.tolist(), np.searchsorted(distinct, array)
     for code, label in enumerate(labels):
-        if label is None or type(label).__name__ == "NAType" or label != label:
+        if is_missing_item(label):
             row = np.argmax(codes == code)
             raise ValueError(f"{name} is missing at row {row}. Drop that row or give it a label.")
     if len({isinstance(label, str) for label in labels}) > 1:
