@@ -53,3 +53,8 @@ def test_long_lines_are_wrapped_in_text_alone():
     summary = Summary(long, Table(["a"], {"b": [1]}, title=long))
     assert max(map(len, str(summary).splitlines())) <= 100
     assert summary._repr_html_().count(long) == 2
+
+
+def test_a_report_without_coefficients_says_so():
+    with pytest.raises(AttributeError, match="no coefficients"):
+        Summary("Only text").to_frame()

@@ -138,7 +138,10 @@ class Summary:
     @property
     def coefficients(self) -> Table:
         """The table of the estimates, their standard errors and their tests."""
-        return next(p for p in self.parts if isinstance(p, Table) and "Estimate" in p.columns)
+        for part in self.parts:
+            if isinstance(part, Table) and "Estimate" in part.columns:
+                return part
+        raise AttributeError("This report has no coefficients. They are in the fit's summary().")
 
     def to_frame(self) -> Any:
         """Return `coefficients` as a pandas DataFrame."""
