@@ -131,7 +131,7 @@ class LogisticClassifier(GlmEstimator):
         return class_probabilities(self._linear_predictor(X, offset))
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
-        """Their logarithms, which stay finite where the probabilities underflow."""
+        """The logarithms of the probabilities. They stay finite where those underflow."""
         if is_dask(X):
             return on_dask().predict_lazily(self, "predict_log_proba", X, offset)
         return log_probabilities(self._linear_predictor(X, offset))

@@ -52,6 +52,7 @@ class ElasticNet(PenalisedRegressor, StreamingRegressor):
     sparse_coef_ : `coef_` as a sparse array.
     dual_gap_ : a bound on how far the objective is above its minimum.
     n_iter_ : the iterations taken.
+    path : the function `enet_path`; for Lasso, `lasso_path`.
     """
 
     _several_targets = True
@@ -139,7 +140,7 @@ class ElasticNet(PenalisedRegressor, StreamingRegressor):
 class Lasso(ElasticNet):
     """Minimise Σw(y - intercept - X·b)² / 2Σw + alpha·Σf|b|.
 
-    Parameters and attributes are ElasticNet's, with l1_ratio fixed at 1, and one more.
+    It has no `l1_ratio`, which is fixed at 1, and one more parameter.
 
     Parameters
     ----------

@@ -111,7 +111,7 @@ class ElasticNetCV(PenalisedRegressor):
 class LassoCV(ElasticNetCV):
     """Lasso with the alpha of least mean squared test error.
 
-    Parameters and attributes are ElasticNetCV's, with l1_ratio fixed at 1.
+    It has no `l1_ratio`, which is fixed at 1.
     """
 
     path = staticmethod(lasso_path)

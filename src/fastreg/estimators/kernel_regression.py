@@ -47,17 +47,16 @@ class KernelRegression(Regressor):
 
     Parameters
     ----------
-    bandwidth : "cv", float, or a float for each column
-        In the units of X: the Gaussian's standard deviation, or the radius of the other kernels.
-        "cv" minimises the leave-one-out error, in proportion to the columns' standard deviations.
-    kernel : "gaussian", "epanechnikov", "tricube" or "box"
-        K(d) is exp(-d²/2); or, for d ≤ 1, 1 - d², (1 - d³)³ or 1.
-    degree : 0, 1 or 2
-        0 is the Nadaraya-Watson average, 1 is local linear, and 2 is local quadratic.
+    bandwidth : the Gaussian's standard deviation, or the radius of the other kernels, in the units
+        of X: one number, or one for each column. "cv" minimises the leave-one-out error, with
+        bandwidths in proportion to the columns' standard deviations.
+    kernel : "gaussian", for which K(d) is exp(-d²/2); or "epanechnikov", "tricube" or "box", for
+        which it is 1 - d², (1 - d³)³ or 1 up to d = 1.
+    degree : 0 is the Nadaraya-Watson average, 1 is local linear, and 2 is local quadratic.
 
     Attributes
     ----------
-    bandwidth_ : float, or array (n_features_in_,) if there are several columns
+    bandwidth_ : the bandwidth in use; with several columns, one for each.
     """
 
     _accepts_sparse = False

@@ -35,23 +35,19 @@ class KernelRidge(Regressor):
 
     Parameters
     ----------
-    alpha : float, or a float for each target
-    kernel : str or callable
-        k(a, b) is a·b for "linear"; (gamma·a·b + coef0)^degree for "poly" or "polynomial";
+    alpha : the penalty, or one for each target.
+    kernel : k(a, b) is a·b for "linear"; (gamma·a·b + coef0)^degree for "poly" or "polynomial";
         exp(-gamma·‖a - b‖²) for "rbf"; and exp(-gamma·‖a - b‖₁) for "laplacian". "sigmoid",
         "cosine", "chi2" and "additive_chi2" are scikit-learn's. With "precomputed", X holds the
         kernel between its rows and the training rows. A callable takes two rows.
-    gamma : float or None
-        None means 1 / the number of columns, or 1 for "chi2".
-    degree, coef0 : float
-    kernel_params : dict or None
-        Keyword arguments for a callable kernel.
+    gamma : None means 1 / the number of columns, or 1 for "chi2".
+    degree, coef0 : those of the polynomial kernel. The sigmoid has a coef0 too.
+    kernel_params : a dict of keyword arguments for a callable kernel.
 
     Attributes
     ----------
-    dual_coef_ : array (n,) or (n, n_targets)
-    X_fit_ : array or sparse array
-        The training rows.
+    dual_coef_ : one for each training row, with a column per target if y had columns.
+    X_fit_ : the training rows.
     """
 
     _several_targets = True

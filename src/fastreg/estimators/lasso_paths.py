@@ -66,6 +66,7 @@ def enet_path(
 
     Parameters
     ----------
+    X, y : the data, with one target.
     alphas : the values, or how many to space geometrically from the largest useful one down.
     eps : the ratio of the last such alpha to the first.
     coef_init : coefficients to start from.

@@ -44,20 +44,15 @@ class PolynomialFeatures(Estimator):
 
     Parameters
     ----------
-    degree : int or (int, int)
-        The highest degree, or the lowest and the highest.
-    interaction_only : bool
-        Leave out the products in which a column appears twice.
-    include_bias : bool
-        Start with a column of ones.
-    order : "C" or "F"
-        The memory layout of dense output.
+    degree : the highest degree, or (lowest, highest).
+    interaction_only : leave out the products in which a column appears twice.
+    include_bias : start with a column of ones.
+    order : "C" or "F", the memory layout of dense output.
 
     Attributes
     ----------
-    n_output_features_ : int
-    powers_ : array (n_output_features_, n_features_in_)
-        The exponent of each input column in each output column.
+    n_output_features_ : the number of products.
+    powers_ : a row for each product, with the exponent of each input column.
     """
 
     def __init__(

@@ -40,7 +40,7 @@ def ridge_path(
     sample_weight: Any = None,
     standardize: bool = False,
 ) -> RidgePath:
-    """`Ridge`'s solution for each penalty, from one decomposition.
+    """`Ridge`'s solution for each penalty, as (alphas, coefs, intercepts).
 
     Parameters
     ----------

@@ -11,7 +11,7 @@ from fastreg.metrics._labels import encode_labels
 
 
 class RocCurve(NamedTuple):
-    """The false and true positive rates of the rule `score >= threshold`, at each threshold."""
+    """(fpr, tpr, thresholds): the false and true positive rates of each `score >= threshold`."""
 
     fpr: Floats
     tpr: Floats

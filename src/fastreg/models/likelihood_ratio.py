@@ -12,7 +12,13 @@ from fastreg.models._fit import Fit
 
 @dataclass(frozen=True, repr=False)
 class LikelihoodRatioTest:
-    """The result of `lrtest`. `loglik` and `n_params` list the smaller model first."""
+    """The result of `lrtest`.
+
+    Attributes
+    ----------
+    statistic, df, pvalue : the chi-squared test.
+    loglik, n_params : those of the smaller model, then of the larger.
+    """
 
     __module__ = "fastreg.models"
 

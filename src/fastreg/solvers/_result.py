@@ -34,7 +34,10 @@ class LinearFit(Saved):
 
 
 class RidgePath(NamedTuple):
-    """`coefs` is p x alphas and `intercepts` has one per alpha; several targets come first."""
+    """The result of `ridge_path`: (alphas, coefs, intercepts).
+
+    `coefs` is p x alphas and `intercepts` has one per alpha. Several targets add a first axis.
+    """
 
     alphas: Floats
     coefs: Floats
@@ -42,7 +45,10 @@ class RidgePath(NamedTuple):
 
 
 class LogisticPath(NamedTuple):
-    """`coefs` is p x Cs and `intercepts` has one per C; more than two classes come first."""
+    """The result of `logistic_path`: (Cs, coefs, intercepts).
+
+    `coefs` is p x Cs and `intercepts` has one per C. More than two classes add a first axis.
+    """
 
     Cs: Floats
     coefs: Floats

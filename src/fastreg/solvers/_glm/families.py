@@ -58,6 +58,7 @@ class Family(Saved):
         return Family, (self.name, self.link, self.power, self.theta)  # `code` may change
 
     def mean(self, eta: Any) -> Floats:
+        """The inverse of the link."""
         return kernel.evaluate(self.code, "mean", eta)
 
     def predictor(self, mu: Any) -> Floats:
@@ -69,6 +70,7 @@ class Family(Saved):
         return kernel.evaluate(self.code, "slope", eta)
 
     def variance(self, mu: Any) -> Floats:
+        """V(μ), at unit dispersion."""
         return kernel.evaluate(self.code, "variance", mu)
 
     def fisher_weight(self, eta: Any) -> Floats:

@@ -26,7 +26,7 @@ _SMALL_ELEMENTS = 32768
 
 @dataclass(slots=True, eq=False)
 class GlmFit(LinearFit):
-    """A fitted generalised linear model.
+    """The result of `glm`.
 
     Attributes
     ----------

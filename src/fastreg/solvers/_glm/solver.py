@@ -54,8 +54,8 @@ def glm(
     family : "gaussian", "binomial", "poisson", "gamma", "inverse_gaussian", "tweedie",
         "negative_binomial" or "multinomial".
     link : "identity", "log", "logit", "probit", "cloglog", "cauchit", "inverse", "inverse_square"
-        or "sqrt".
-        By default the identity for the Gaussian, the logit for classes, and otherwise the log.
+        or "sqrt". By default the identity for the Gaussian, the logit for classes, and otherwise
+        the log.
     alpha : the strength of the penalty.
     l1_ratio : the share of it that is L1.
     fit_intercept : whether there is an intercept. It is never penalised.

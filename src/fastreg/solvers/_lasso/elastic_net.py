@@ -21,7 +21,7 @@ _NEGLIGIBLE_ALPHA = 1e-30  # as a share of the largest useful one
 
 @dataclass(slots=True, eq=False)
 class ElasticNetFit(LinearFit):
-    """A LinearFit with, for each target, these as well.
+    """The result of `elastic_net`. With several targets, each attribute has a value for each.
 
     Attributes
     ----------

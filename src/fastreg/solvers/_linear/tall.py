@@ -19,7 +19,7 @@ _KEPT_ERROR = 1e-9
 
 @dataclass(slots=True, eq=False)
 class LeastSquaresFit(LinearFit):
-    """A least-squares or ridge fit.
+    """The result of `ols` or `ridge`.
 
     Attributes
     ----------

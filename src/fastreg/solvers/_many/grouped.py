@@ -19,7 +19,10 @@ _COLUMNS_WITHOUT_BLAS = 100
 
 @dataclass(eq=False)
 class GroupedFits(ManyFits):
-    """`ManyFits` with `groups`: the sorted keys, a row of them if several columns made the key."""
+    """The result of `ols_grouped`.
+
+    `groups` holds the sorted keys, with a row for each if several columns made them.
+    """
 
     groups: NDArray[Any]
 

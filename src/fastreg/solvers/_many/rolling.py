@@ -17,7 +17,7 @@ from fastreg.solvers._many.windows import windows_by_count, windows_by_time
 
 @dataclass(eq=False)
 class RollingFits(ManyFits):
-    """`ManyFits` with an entry for each row, from the window that ends there.
+    """The result of `ols_rolling`: an entry for each row, from the window that ends there.
 
     Attributes
     ----------

@@ -17,7 +17,7 @@ from fastreg.solvers._robust.shortest import shortest_equivalent
 
 @dataclass(slots=True, eq=False)
 class HuberFit(LinearFit):
-    """A LinearFit with its `scale`, and `outliers`: the rows more than epsilon·scale from it."""
+    """The result of `huber`, with `scale`, and `outliers`: the rows over epsilon·scale away."""
 
     scale: float = field(kw_only=True)
     outliers: Mask = field(kw_only=True)

@@ -20,7 +20,7 @@ LARGEST_BATCH = 32  # candidates
 
 @dataclass(slots=True, eq=False)
 class RansacFit(LinearFit):
-    """A LinearFit with `inlier_mask`, one flag for each row. `n_iter` counts the trials."""
+    """The result of `ransac`, with a flag per row in `inlier_mask`. `n_iter` counts the trials."""
 
     inlier_mask: Mask = field(kw_only=True)
 

@@ -26,7 +26,10 @@ DRAWN_AT_ONCE = 1 << 20  # row numbers
 
 @dataclass(slots=True, eq=False)
 class TheilSenFit(LinearFit):
-    """A LinearFit with `n_subsets`, and the share of outliers that it withstands, `breakdown`."""
+    """The result of `theil_sen`, with `n_subsets`.
+
+    `breakdown` is the share of outliers that it withstands.
+    """
 
     n_subsets: int = field(kw_only=True)
     breakdown: float = field(kw_only=True)

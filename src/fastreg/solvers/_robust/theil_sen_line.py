@@ -25,7 +25,7 @@ _OVERFLOW = "The slopes between the points overflow. Rescale x or y."
 
 @dataclass(slots=True, eq=False)
 class TheilSenLine(LinearFit):
-    """A LinearFit with `slope`, which is `coef[0]`, and its interval `low_slope`, `high_slope`."""
+    """The result of `theil_sen_line`, with `slope` and its interval `low_slope`, `high_slope`."""
 
     slope: float = field(kw_only=True)
     low_slope: float = field(kw_only=True)
