@@ -6,6 +6,7 @@
 #include "vector.h"
 
 #define FLOATS (2 * LANES)
+#define PARTS (FR_SKETCH_PADDING / FLOATS)
 #define LONGEST_SUM 64 /* additions in single precision, which bounds their rounding */
 
 typedef float fvec __attribute__((vector_size(8 * LANES)));
@@ -69,12 +70,14 @@ double FR_BUILD(fr_sketch)(ptrdiff_t words, const double *x, int32_t *sketch) {
         double size = high[k / LANES][k % LANES];
         largest = size > largest ? size : largest;
     }
-    /* Adding 1.5·2⁵² leaves the nearest integer in the low bits. */
+    /* Adding 1.5·2⁵² leaves the nearest integer in the low bits. The high half of a word is read
+     * with the low half as its fraction, which saves a shift. */
     double inverse = 32767 / largest, rounder = 0x1.8p52;
     typedef int32_t narrow __attribute__((vector_size(4 * LANES)));
     for (ptrdiff_t i = 0; i < words; i += LANES) {
         ivec first = (ivec)(load(x + i) * inverse + rounder) & 0xffff;
-        ivec second = (ivec)(load(x + words + i) * inverse + rounder) & 0xffff;
+        vec fraction = ((vec)(first | (ivec)splat(rounder)) - rounder) * 0x1p-16;
+        ivec second = (ivec)((load(x + words + i) * inverse - fraction) + rounder) & 0xffff;
         narrow both = __builtin_convertvector(first | second << 16, narrow);
         memcpy(sketch + i, &both, sizeof both);
     }
@@ -84,24 +87,28 @@ double FR_BUILD(fr_sketch)(ptrdiff_t words, const double *x, int32_t *sketch) {
 double FR_BUILD(fr_sketch_dot)(ptrdiff_t words, const int32_t *sketch, const float *v) {
     double sum = 0;
     for (ptrdiff_t i = 0; i < words;) {
-        ptrdiff_t stop = i + LONGEST_SUM * FLOATS < words ? i + LONGEST_SUM * FLOATS : words;
-        fvec low = {0}, high = {0};
-        for (; i < stop; i += FLOATS) {
-            wvec both;
-            fvec first, second;
+        ptrdiff_t stop = i + LONGEST_SUM * FR_SKETCH_PADDING;
+        stop = stop < words ? stop : words;
+        fvec low[PARTS] = {0}, high[PARTS] = {0};
+        for (; i < stop; i += FR_SKETCH_PADDING) {
             __builtin_prefetch(sketch + i + 512);
-            memcpy(&both, sketch + i, sizeof both);
-            memcpy(&first, v + i, sizeof first);
-            memcpy(&second, v + words + i, sizeof second);
-            low += __builtin_convertvector((wvec)((uvec)both << 16) >> 16, fvec) * first;
-            high += __builtin_convertvector(both >> 16, fvec) * second;
+            UNROLL for (int k = 0; k < PARTS; k++) {
+                wvec both;
+                fvec first, second;
+                memcpy(&both, sketch + i + k * FLOATS, sizeof both);
+                memcpy(&first, v + i + k * FLOATS, sizeof first);
+                memcpy(&second, v + words + i + k * FLOATS, sizeof second);
+                low[k] += __builtin_convertvector((wvec)((uvec)both << 16), fvec) * first;
+                high[k] += __builtin_convertvector(both, fvec) * second;
+            }
         }
         float lanes[FLOATS];
-        low += high;
-        memcpy(lanes, &low, sizeof low);
+        fvec all = low[0] + high[0];
+        UNROLL for (int k = 1; k < PARTS; k++) all += low[k] + high[k];
+        memcpy(lanes, &all, sizeof all);
         sum += total(load_floats(lanes) + load_floats(lanes + LANES));
     }
-    return sum;
+    return sum * 0x1p-16;
 }
 
 #define LEFT (REGISTERS == 32 ? 4 : 3)

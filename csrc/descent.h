@@ -24,11 +24,12 @@ FR_DECLARE(double, fr_centred_squares,
 #define fr_centred_squares(...) FR_CHOSEN(fr_centred_squares)(__VA_ARGS__)
 
 /* Round 2·words finite values to 16-bit multiples of a step, which is returned. Word i holds x[i]
- * in its low half and x[words + i] in its high half. `words` is a multiple of FR_SKETCH_PADDING. */
+ * in its low half and x[words + i] in the whole, as 16 bits and a fraction. `words` is a multiple
+ * of FR_SKETCH_PADDING. */
 FR_DECLARE(double, fr_sketch, (ptrdiff_t words, const double *x, int32_t *sketch));
 #define fr_sketch(...) FR_CHOSEN(fr_sketch)(__VA_ARGS__)
 
-/* The product of those integers with v. Its rounding error is below 0.2·Σ|v|. */
+/* The product of those multiples with v. Its rounding error is below 0.2·Σ|v|. */
 FR_DECLARE(double, fr_sketch_dot, (ptrdiff_t words, const int32_t *sketch, const float *v));
 #define fr_sketch_dot(...) FR_CHOSEN(fr_sketch_dot)(__VA_ARGS__)
 
