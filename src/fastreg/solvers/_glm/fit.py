@@ -20,6 +20,7 @@ from fastreg.solvers._result import LinearFit
 _LEAST_PIVOT = 1e-8
 _LEAST_PIVOT_FOR_INFERENCE = 1e-6
 _FEW_ROWS, _MANY_ELEMENTS = 800, 20_000
+_MOST_RESCORED, _CANCELLATION = 500, 1e4
 _ABSENT_INTERCEPT = -700.0  # about the least whose exponential is not zero
 
 
@@ -83,9 +84,25 @@ def _on_few_rows(problem: GlmProblem) -> GlmProblem:
     return replace(problem, basis=basis)
 
 
+def _terms_cancel(problem: GlmProblem, fit: GlmFit) -> bool:
+    """Whether an L1 fit rests on columns so nearly dependent that its Hessians lost most digits."""
+    design = problem.data.design
+    if not (fit.converged and problem.k == 1 and isinstance(design, Design)):
+        return False
+    if design.p > min(design.n, _MOST_RESCORED) or np.count_nonzero(fit.coef) < 2:
+        return False
+    rows = design.take(np.arange(0, design.n, design.n // 16 + 1)).toarray()
+    terms = (rows - problem.fit_intercept * rows[0]) * fit.coef
+    return bool(np.abs(terms).sum() > _CANCELLATION * np.abs(terms.sum(axis=1)).sum())
+
+
 def _fit(problem: GlmProblem, start: LinearFit | None, minimum_norm: bool) -> GlmFit:
     least_pivot = _LEAST_PIVOT_FOR_INFERENCE if problem.inference else _LEAST_PIVOT
     fit = _optimum(_on_few_rows(problem), start, least_pivot)
+    if fit is not None and problem.l1 is not None and _terms_cancel(problem, fit):
+        from fastreg.solvers._glm.collinear import rescore
+
+        return rescore(problem, fit)
     if fit is not None:
         return fit
     from fastreg.solvers._glm.rank import regularise

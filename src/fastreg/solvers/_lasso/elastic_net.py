@@ -122,10 +122,7 @@ def fit_elastic_net(
     else:
         raise ParameterError(f"A budget needs l1_ratio=1, but l1_ratio is {l1_ratio:g}.")
     for t in targets if budget is None else ():
-        if isinstance(source, Totals):
-            problem.refine_on_totals(source, fits[t], alpha, l1_ratio, t)
-        else:
-            problem.refine(source, fits[t], alpha, l1_ratio, t)
+        problem.refine(source, fits[t], alpha, l1_ratio, t)
     fit = gather_targets(fits, alphas, several)
     fit.rows = rows
     return fit

@@ -1,15 +1,12 @@
 """A least-squares loss made ready for coordinate descent, and its paths."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fastreg._kernels import products
 from fastreg._kernels.design import Design
 from fastreg._kernels.lasso.elastic_net import Columns, Path, trace
-from fastreg._kernels.linear.residuals import exact_residuals
 from fastreg._kernels.threads import NotFiniteError
 from fastreg._limits import require_memory
 from fastreg._parameters import ParameterError
@@ -18,12 +15,11 @@ from fastreg.exceptions import ConvergenceWarning, warn
 from fastreg.solvers._input import OVERFLOW, Data, total_weight
 from fastreg.solvers._lasso.moments import Moments
 from fastreg.solvers._lasso.penalty import ColumnPenalties
-from fastreg.solvers._linear.factorization import Factorization
+from fastreg.solvers._linear.factorization import Factorization, factorize
 from fastreg.solvers._linear.totals import Totals
 from fastreg.solvers._progress import Advance
 
 _SOUND_PIVOT = 1e-6  # above it, a Gram matrix leaves some eight digits or more
-_REFINEMENTS = 6
 
 
 @dataclass(slots=True, eq=False)
@@ -127,57 +123,26 @@ class Problem:
         self.trace([path], advance)
         return self.result(path, target)
 
-    def refine(self, data: Data, fit: PathFit, alpha: float, l1_ratio: float, target: int) -> None:
-        """Win back the digits of one fit that the Gram matrix of `data` has cost it.
-
-        Each step solves for a correction, whose linear term comes from exact residuals.
-        """
+    def refine(
+        self, source: Data | Totals, fit: PathFit, alpha: float, l1_ratio: float, target: int
+    ) -> None:
+        """Win back the digits of one fit that the Gram matrix of `source` has cost it."""
         if fit.least_pivots[0] > _SOUND_PIVOT or not fit.converged or self._data is not None:
             return
-        p, coef, gram = self.p, fit.coefs[0], np.array(self._loss)
-        y = data.y.reshape(-1, self.n_targets)[:, target]
-        w = np.ones(len(y)) if data.weights is None else data.weights
+        from fastreg.solvers._lasso.factored import polish
+
+        if isinstance(source, Totals):
+            factors = Factorization.of(source.solve(None, self._means is not None))
+        else:
+            factors = factorize(source, self._means is not None)
         l1, l2, lower, upper = (
-            np.full(p, default) if term is None else term
+            default if term is None else term
             for term, default in zip(self.terms, (1.0, 1.0, -np.inf, np.inf), strict=True)
         )
         l1, l2 = self.weight * alpha * l1_ratio * l1, self.weight * alpha * (1 - l1_ratio) * l2
-        intercept, least = fit.intercepts[0], np.inf
-        for _ in range(_REFINEMENTS):
-            residuals = exact_residuals(data.design, y, coef, intercept)
-            if self._means is not None:
-                level = np.average(residuals, weights=w)
-                intercept, residuals = intercept + level, residuals - level
-            value = np.sum(w * residuals**2) / 2 + np.sum(l1 * np.abs(coef) + l2 * coef**2 / 2)
-            if not value <= least * (1 + 1e-13):
-                break
-            fit.coefs[0], fit.intercepts[0], least = coef, intercept, value
-            side = np.sign(coef) * (l1 > 0)
-            pull = products.rmatvec(data.design, w * residuals, self._means)
-            gram[p + target, :p] = pull - l1 * side - l2 * coef
-            floor = np.where(side > 0, np.maximum(lower, 0), lower)
-            ceiling = np.where(side < 0, np.minimum(upper, 0), upper)
-            terms = l1 * (side == 0), l2, floor - coef, ceiling - coef
-            step = Path(gram, p + target, p, np.ones(1), 1.0, 1.0, terms, None, self.max_iter)
-            self.trace([step])
-            before, coef = coef, np.clip(coef + step.coefs[0], floor, ceiling)
-            if np.all(np.abs(coef - before) <= 1e-10 * np.abs(coef)):
-                break
-            if self._means is not None:
-                intercept -= np.sum(self._means[:p] * (coef - before))
-
-    def refine_on_totals(
-        self, totals: Totals, fit: PathFit, alpha: float, l1_ratio: float, target: int
-    ) -> None:
-        """The same without the rows. Those of the centred triangular factor have the same loss."""
-        if fit.least_pivots[0] > _SOUND_PIVOT:
-            return
-        means, centred = self._means, copy(self)
-        R, projection, _, _ = Factorization.of(totals.solve(None, means is not None)).centred()
-        centred._means, fit.intercepts[0] = None, 0
-        centred.refine(Data(R, projection, several_targets=True), fit, alpha, l1_ratio, target)
-        if means is not None:
-            fit.intercepts[0] = means[self.p + target] - np.sum(means[: self.p] * fit.coefs[0])
+        fit.coefs[0], fit.intercepts[0] = polish(
+            factors, target, fit.coefs[0], l1, l2, lower, upper
+        )
 
     def trace(self, paths: list[Path], advance: Advance = None) -> None:
         try:
