@@ -6,6 +6,7 @@ from fastreg._kernels.double_double cimport (
     Pair, accumulate_pairs, exact_sum, quotient, square_root,
 )
 from fastreg._kernels.simd cimport fr_axpy, fr_dot, fr_precise_dot
+from fastreg._kernels.sizes cimport ceil_div
 from fastreg._kernels.threads cimport (
     NOT_POSITIVE_DEFINITE, OK, interrupted, INTERRUPTED, parallel_for, threads_for,
 )
@@ -22,13 +23,9 @@ cdef struct Update:
     double* c
 
 
-cdef inline Py_ssize_t count_strips(Py_ssize_t size, Py_ssize_t width) noexcept nogil:
-    return (size + width - 1) // width
-
-
 cdef Status update_strip(void* job, Py_ssize_t index, int worker) noexcept nogil:
     cdef Update* u = <Update*> job
-    cdef Py_ssize_t first = (count_strips(u.size, STRIP) - 1 - index) * STRIP  # longest first
+    cdef Py_ssize_t first = (ceil_div(u.size, STRIP) - 1 - index) * STRIP  # longest first
     cdef Py_ssize_t width = min(<Py_ssize_t> STRIP, u.size - first)
     cdef const double* columns = u.a + first * u.lda
     cdef double* out = u.c + first * u.ldc
@@ -40,7 +37,7 @@ cdef Status update_strip(void* job, Py_ssize_t index, int worker) noexcept nogil
 cdef Status rank_update(Py_ssize_t size, Py_ssize_t inner, double alpha, const double* a,
                         Py_ssize_t lda, double* c, Py_ssize_t ldc) noexcept nogil:
     cdef Update u = Update(size, inner, lda, ldc, alpha, a, c)
-    return parallel_for(count_strips(size, STRIP), threads_for(0.02 * size * size * inner),
+    return parallel_for(ceil_div(size, STRIP), threads_for(0.02 * size * size * inner),
                         update_strip, &u)
 
 
@@ -92,8 +89,7 @@ cdef Status cholesky(Py_ssize_t size, double* A, Py_ssize_t ld, DependenceTest i
             break
         panel.first, panel.stop = first, stop
         set_dependent_diagonal(&panel, 1)  # trsm divides by it
-        status = parallel_for(count_strips(rest, STRIP), threads_for(1e3 * rest), solve_strip,
-                              &panel)
+        status = parallel_for(ceil_div(rest, STRIP), threads_for(1e3 * rest), solve_strip, &panel)
         set_dependent_diagonal(&panel, 0)
         if status == OK:
             status = rank_update(rest, stop - first, -1, A + stop * ld + first, ld,
@@ -191,7 +187,7 @@ cdef Status precise_cholesky(Py_ssize_t size, double* hi, double* lo, Py_ssize_t
                 return NOT_POSITIVE_DEFINITE
             hi[j * ld + j], lo[j * ld + j] = pivot.hi, pivot.lo
         rest = size - panel.stop
-        status = parallel_for(count_strips(rest, PRECISE_STRIP),
+        status = parallel_for(ceil_div(rest, PRECISE_STRIP),
                               threads_for(10.0 * rest * panel.stop), precise_strip, &panel)
         if rest and interrupted():
             return INTERRUPTED

@@ -71,6 +71,7 @@ cdef Status add_moments(void* all_weights, Block* block, double* sums) noexcept 
 
 
 cdef Status column_moments(const Matrix* X, const double* weights, double* moments) noexcept nogil:
+    """The weighted means, then the variances (divisor Σw), which are exactly zero if constant."""
     cdef Py_ssize_t j, p = X.p
     cdef double excess, square
     cdef double* sums = <double*> malloc((2 * p + 1) * sizeof(double))

@@ -13,6 +13,7 @@ from fastreg._kernels.double_double cimport accumulate
 from fastreg._kernels.simd cimport (
     FR_PADDING, fr_axpy, fr_combine_rows, fr_dot, fr_dot_rows, fr_matvec, fr_rmatvec,
 )
+from fastreg._kernels.sizes cimport cache_aligned, ceil_div, round_up
 from fastreg._kernels.threads cimport (
     INTERRUPTED, OK, OUT_OF_MEMORY, interrupted, parallel_for, threads_for,
 )
@@ -42,10 +43,6 @@ cdef struct Walk:
     Py_ssize_t* dense_columns
     double* workers
     double* slots
-
-
-cdef inline Py_ssize_t round_up(Py_ssize_t value, Py_ssize_t step) noexcept nogil:
-    return (value + step - 1) // step * step
 
 
 cdef inline double nanoseconds(const Pass* plan) noexcept nogil:
@@ -188,7 +185,7 @@ cdef Status walk_rows(Pass plan, Reading reading, BlockTask task, void* job,
     cdef int threads = 1
     cdef double budget
     if walk.chunk_rows < X.n:
-        chunks = (X.n + walk.chunk_rows - 1) // walk.chunk_rows
+        chunks = ceil_div(X.n, walk.chunk_rows)
         budget = max(1e6, X.n * (X.n_dense + X.sparse_per_row) / 16)
         threads = <int> min(threads_for(nanoseconds(&plan)), chunks,
                             max(2.0, budget / (walk.worker_size + walk.slot_size + 1)))
@@ -198,7 +195,7 @@ cdef Status walk_rows(Pass plan, Reading reading, BlockTask task, void* job,
     cdef void* memory = malloc(doubles * sizeof(double) + 2 * X.n_dense * sizeof(Py_ssize_t) + 64)
     if memory == NULL:
         return OUT_OF_MEMORY
-    walk.workers = <double*> ((<size_t> memory + 63) // 64 * 64)
+    walk.workers = cache_aligned(memory)
     walk.slots = walk.workers + threads * walk.worker_size if wave else sums
     walk.dense_columns = <Py_ssize_t*> (walk.workers + doubles)
     list_dense_columns(X, walk.dense_columns)

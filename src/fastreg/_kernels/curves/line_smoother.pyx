@@ -15,6 +15,7 @@ from fastreg._kernels.curves.local_fit cimport (
     fr_line_sums, fr_points, fr_summarise, solve_local,
 )
 from fastreg._kernels.simd cimport fr_dot
+from fastreg._kernels.sizes cimport ceil_div
 from fastreg._kernels.threads cimport OK, Status, check, parallel_for, threads_for
 
 cdef enum:
@@ -46,7 +47,7 @@ cdef struct Line:
 cdef inline Py_ssize_t middle(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     """Cuts at multiples of SUBTREE for as long as it can."""
     if b - a > SUBTREE:
-        return a + (b - a + SUBTREE - 1) // SUBTREE // 2 * SUBTREE
+        return a + ceil_div(b - a, SUBTREE) // 2 * SUBTREE
     return (a + b) // 2
 
 
@@ -96,16 +97,15 @@ cdef Status summarise_subtree(void* job, Py_ssize_t index, int worker) noexcept 
 
 
 cdef Line as_line(x, w, wy, tree):
-    return Line(len(x), (len(x) + LEAF - 1) // LEAF, doubles(x), doubles(w), doubles(wy),
-                doubles(tree))
+    return Line(len(x), ceil_div(len(x), LEAF), doubles(x), doubles(w), doubles(wy), doubles(tree))
 
 
 def build_tree(x, w, wy):
     """The summaries of ascending, distinct x with weights w and weighted responses wy."""
-    tree = np.empty((2 * ((len(x) + LEAF - 1) // LEAF) - 1, 2, FR_NODES))
+    tree = np.empty((2 * ceil_div(len(x), LEAF) - 1, 2, FR_NODES))
     cdef Line line = as_line(x, w, wy, tree)
     with nogil:
-        status = parallel_for((line.leaves + SUBTREE - 1) // SUBTREE, threads_for(8.0 * line.n),
+        status = parallel_for(ceil_div(line.leaves, SUBTREE), threads_for(8.0 * line.n),
                               summarise_subtree, &line)
         if status == OK:
             summarise(&line, 0, line.leaves, SUBTREE)
@@ -318,6 +318,6 @@ def smooth(x, w, wy, tree, int kernel, int degree, double bandwidth, double cuto
         solves = min(solves, FR_NODES * (1 + (s.targets[m - 1] - s.targets[0]) / bandwidth))
     cdef int threads = threads_for(500.0 * solves + 15.0 * m)
     with nogil:
-        status = parallel_for((m + s.per_task - 1) // s.per_task, threads, fit_targets, &s)
+        status = parallel_for(ceil_div(m, s.per_task), threads, fit_targets, &s)
     check(status)
     return values, precisions

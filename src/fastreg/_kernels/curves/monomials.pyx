@@ -8,6 +8,7 @@ from libc.stdlib cimport free, malloc
 from fastreg._kernels.design cimport Design, doubles
 from fastreg._kernels.passes cimport ADD, BLOCK_ROWS, Block, Pass, run_pass
 from fastreg._kernels.simd cimport fr_dot
+from fastreg._kernels.sizes cimport ceil_div
 from fastreg._kernels.threads cimport (
     OK, OUT_OF_MEMORY, Status, check, parallel_for, threads_for,
 )
@@ -205,6 +206,5 @@ def expand_sparse(Py_ssize_t p, Py_ssize_t low, Py_ssize_t high, bint distinct, 
     )
     cdef int threads = threads_for(5.0 * len(out))
     with nogil:
-        status = parallel_for((e.n + SPARSE_ROWS - 1) // SPARSE_ROWS, threads, expand_sparse_rows,
-                              &e)
+        status = parallel_for(ceil_div(e.n, SPARSE_ROWS), threads, expand_sparse_rows, &e)
     check(status)

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t
 from fastreg._kernels.blas cimport gemm
 from fastreg._kernels.cholesky cimport back_solve, cholesky, forward_solve
 from fastreg._kernels.design cimport doubles
+from fastreg._kernels.sizes cimport ceil_div
 from fastreg._kernels.threads cimport (
     NOT_POSITIVE_DEFINITE, OK, Status, check, parallel_for, threads_for,
 )
@@ -68,11 +69,11 @@ cdef double sparse_distance(const Compressed* a, Py_ssize_t i, const Compressed*
 
 cdef Status fill_tile(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
     cdef const Pairs* job = <const Pairs*> pointer
-    cdef Py_ssize_t i, j, across = (job.n + TILE_COLUMNS - 1) // TILE_COLUMNS
+    cdef Py_ssize_t i, j, across = ceil_div(job.n, TILE_COLUMNS)
     cdef Py_ssize_t top = index // across * TILE_ROWS, left = index % across * TILE_COLUMNS
     cdef Py_ssize_t rows = min(<Py_ssize_t> TILE_ROWS, job.m - top)
     cdef Py_ssize_t columns = min(left + TILE_COLUMNS, top + rows if job.lower else job.n) - left
-    cdef Py_ssize_t groups = (columns + FR_GROUP - 1) // FR_GROUP
+    cdef Py_ssize_t groups = ceil_div(columns, FR_GROUP)
     cdef double* out = job.out + top * job.ld + left
     if columns <= 0:
         return OK
@@ -113,8 +114,7 @@ def fill(out, Measure measure, a, b, Py_ssize_t p, bint lower, factor=None, a_sh
         job.sparse_a, job.sparse_b = compressed(a), compressed(b)
     else:
         job.a, job.b = doubles(a), doubles(b)
-    cdef Py_ssize_t tiles = ((job.m + TILE_ROWS - 1) // TILE_ROWS
-                             * ((job.n + TILE_COLUMNS - 1) // TILE_COLUMNS))
+    cdef Py_ssize_t tiles = ceil_div(job.m, TILE_ROWS) * ceil_div(job.n, TILE_COLUMNS)
     with nogil:
         status = parallel_for(tiles, threads_for((1 + 0.05 * p) * job.m * job.n), fill_tile, &job)
     check(status)

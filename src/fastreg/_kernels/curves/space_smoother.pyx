@@ -14,6 +14,7 @@ from fastreg._kernels.curves.local_fit cimport (
     fr_least, solve_local,
 )
 from fastreg._kernels.simd cimport fr_dot
+from fastreg._kernels.sizes cimport cache_aligned, ceil_div, round_up
 from fastreg._kernels.threads cimport OK, Status, check, parallel_for, threads_for
 
 cdef enum:
@@ -127,7 +128,7 @@ cdef Status fit_targets(void* job, Py_ssize_t index, int worker) noexcept nogil:
     cdef LocalFit fit
     for i in range(index * PER_TASK, min((index + 1) * PER_TASK, s.m)):
         fit = fit_at(s, s.anchors + i * s.p, s.beyond + i * s.p if s.beyond else zeros,
-                     -1 if s.beyond else i, zeros + (s.p + 7) // 8 * 8)
+                     -1 if s.beyond else i, zeros + round_up(s.p, 8))
         s.values[i], s.precisions[i] = fit.value, fit.precision if fit.degree == s.degree else 0
     return OK
 
@@ -140,12 +141,12 @@ def smooth(leaves, boxes, scale, int kernel, int degree, Py_ssize_t terms, doubl
     cdef Py_ssize_t room = 2 * p + 8 + n_boxes + n_leaves * FR_LEAF + (terms + 2) * (LD + terms + 1)
     cdef int threads = threads_for(1.0 * m * n_leaves * FR_LEAF * (p + terms))
     values, precisions, scratch = np.empty(m), np.empty(m), np.zeros(threads * (room + 8) + 8)
-    cdef double* aligned = <double*> ((<size_t> doubles(scratch) + 63) // 64 * 64)
-    cdef Smoother s = Smoother(p, n_leaves, n_boxes, terms, m, (room + 7) // 8 * 8, doubles(leaves),
+    cdef double* aligned = cache_aligned(doubles(scratch))
+    cdef Smoother s = Smoother(p, n_leaves, n_boxes, terms, m, round_up(room, 8), doubles(leaves),
                                doubles(boxes), doubles(scale), kernel, degree, cutoff,
                                doubles(anchors), doubles(beyond), doubles(values),
                                doubles(precisions), aligned)
     with nogil:
-        status = parallel_for((m + PER_TASK - 1) // PER_TASK, threads, fit_targets, &s)
+        status = parallel_for(ceil_div(m, PER_TASK), threads, fit_targets, &s)
     check(status)
     return values, precisions

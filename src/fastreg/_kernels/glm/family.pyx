@@ -8,6 +8,7 @@ from libc.stdlib cimport calloc, free
 
 from fastreg._kernels.design cimport doubles
 from fastreg._kernels.simd cimport FR_PADDING
+from fastreg._kernels.sizes cimport ceil_div, round_up
 from fastreg._kernels.threads cimport (
     OK, OUT_OF_MEMORY, Status, Task, check, parallel_for, threads_for,
 )
@@ -54,7 +55,7 @@ def is_bounded(tuple code):
 
 
 cdef run(Job* job, Task task, double nanoseconds_per_row):
-    cdef Py_ssize_t tasks = (job.n + TASK_ROWS - 1) // TASK_ROWS
+    cdef Py_ssize_t tasks = ceil_div(job.n, TASK_ROWS)
     with nogil:
         status = parallel_for(tasks, threads_for(nanoseconds_per_row * job.n), task, job)
     check(status)
@@ -102,8 +103,7 @@ cdef Status softmax_rows(void* pointer, Py_ssize_t index, int worker) noexcept n
         for c in range(k):
             for i in range(count):
                 strip[c * STRIP + i] = job.x[(start + i) * k + c]
-        fr_softmax(k, STRIP, (count + FR_PADDING - 1) // FR_PADDING * FR_PADDING, strip, NULL, NULL,
-                   NULL)
+        fr_softmax(k, STRIP, round_up(count, FR_PADDING), strip, NULL, NULL, NULL)
         for c in range(k):
             for i in range(count):
                 job.out[(start + i) * k + c] = strip[c * STRIP + i]

@@ -26,6 +26,7 @@ from fastreg._kernels.glm.sums cimport Glm, has_moved
 from fastreg._kernels.newton cimport BAD_START, Objective, Point, Search, minimize, new_search
 from fastreg._kernels.lasso.penalty cimport Penalty, Term, term_change, term_of
 from fastreg._kernels.simd cimport FR_PADDING, fr_axpy, fr_dot
+from fastreg._kernels.sizes cimport round_up
 from fastreg._kernels.threads cimport OK, Status, check
 
 cdef enum:
@@ -278,7 +279,7 @@ cdef class ColumnSolver:
         cdef Rows* rows = &self.rows
         self.storage = design_source(design, &source)
         rows.n, rows.p, rows.k, rows.size = design.n, design.p, k, k * (design.p + 1)
-        rows.ld = (design.n + FR_PADDING - 1) // FR_PADDING * FR_PADDING
+        rows.ld = round_up(design.n, FR_PADDING)
         self.vectors, self.parameters = np.zeros((6 + 4 * k, rows.ld)), np.zeros((3, rows.size))
         self.vectors[1, :rows.n] = 1 if weights is None else weights
         rows.y, rows.weights = doubles(self.vectors[0]), doubles(self.vectors[1])

@@ -20,6 +20,7 @@ from fastreg._kernels.design cimport (
 )
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.simd cimport fr_sum
+from fastreg._kernels.sizes cimport ceil_div
 from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY, parallel_for, threads_for
 
 cnp.import_array()
@@ -203,7 +204,7 @@ cdef Status sketch_dense(Survey* survey) noexcept nogil:
     cdef ColumnStore* store = survey.store
     cdef const Matrix* X = store.X
     cdef Py_ssize_t c, count = X.n_dense, padding = 2 * FR_SKETCH_PADDING
-    store.words = (X.n + padding - 1) // padding * FR_SKETCH_PADDING
+    store.words = ceil_div(X.n, padding) * FR_SKETCH_PADDING
     survey.ld = 2 * store.words + 8
     survey.width = max(min(STRIP_DOUBLES // survey.ld, 128), min(X.n_dense // 32, 32), 8) // 8 * 8
     survey.width = min(survey.width, X.n_dense)
@@ -220,8 +221,7 @@ cdef Status sketch_dense(Survey* survey) noexcept nogil:
             store.place[store.panels[c].first] = c
         status = estimate_means(X, survey.weights, store.shift) if store.fit_intercept else OK
     if status == OK:
-        status = parallel_for((count + survey.width - 1) // survey.width, threads, survey_dense,
-                              survey)
+        status = parallel_for(ceil_div(count, survey.width), threads, survey_dense, survey)
     free(survey.strips)
     return status
 
@@ -248,7 +248,7 @@ cdef Status open_store(ColumnStore* store, const Source* source, const double* w
         status = transpose(store)
     if status != OK:
         return status
-    return parallel_for((p + SPARSE_STRIP - 1) // SPARSE_STRIP,
+    return parallel_for(ceil_div(p, SPARSE_STRIP),
                         threads_for(store.compressed.starts[p] + 10.0 * p), survey_sparse, &survey)
 
 
@@ -286,7 +286,7 @@ cdef Status load_columns(const ColumnStore* store, const Py_ssize_t* wanted, Py_
         panels[c] = store.panels[store.place[wanted[c]]]
     cdef Gather gather = Gather(store.X[0], store.shift, out, ld)
     gather.chosen.panels, gather.chosen.n_panels, gather.chosen.n_dense = panels, count, count
-    cdef Status status = parallel_for((store.n + GATHERED_ROWS - 1) // GATHERED_ROWS,
+    cdef Status status = parallel_for(ceil_div(store.n, GATHERED_ROWS),
                                       threads_for(5.0 * store.n * count), gather_rows, &gather)
     free(panels)
     return status

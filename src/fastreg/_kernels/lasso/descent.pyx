@@ -16,6 +16,7 @@ from fastreg._kernels.lasso.column_store cimport column_dot, total_weight
 from fastreg._kernels.lasso.coordinate_sweeps cimport Sweeps, run_sweeps, sweep_nanoseconds
 from fastreg._kernels.lasso.penalty cimport Term, clip, excess_pull, term_change, term_of
 from fastreg._kernels.lasso.screening cimport close_screen, keep_best, nominate, open_screen, scan
+from fastreg._kernels.sizes cimport ceil_div
 from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY
 from fastreg._kernels.lasso.working_set cimport (
     Coordinate, add_columns, admit, close_working_set, column_at, cover, cover_nanoseconds, evict,
@@ -182,7 +183,7 @@ cdef Status minimise(Descent* descent, Sweeps* sweeps, Py_ssize_t* budget,
         status = run_sweeps(work, sweeps)
         sweeps.forcing = 0
         done += sweeps.done
-    budget[0] -= (<Py_ssize_t> done + SWEEPS_PER_ITERATION - 1) // SWEEPS_PER_ITERATION
+    budget[0] -= ceil_div(<Py_ssize_t> done, SWEEPS_PER_ITERATION)
     if done:  # a failure says that it takes longer still
         descent.expected_sweeps = done * (5 if rough else 1) * (1 if sweeps.solved else 4)
     if status == OK and not sweeps.solved and budget[0] > 0:

@@ -20,8 +20,3 @@ cdef extern from "descent.h" nogil:
     void fr_subtract_dots(ptrdiff_t n, ptrdiff_t count, const double** columns, const double* v,
                           double* out)
     void prefetch "__builtin_prefetch"(const void* address)
-
-
-cdef inline double* cache_aligned(void* memory) noexcept nogil:
-    """The first whole cache line, in memory that has 64 bytes to spare."""
-    return <double*> ((<size_t> memory + 63) // 64 * 64)

@@ -15,6 +15,7 @@ from fastreg._kernels.lasso.column_store cimport (
 from fastreg._kernels.lasso.descent_simd cimport fr_sketch_dot
 from fastreg._kernels.lasso.penalty cimport Term, term_of
 from fastreg._kernels.simd cimport fr_dot
+from fastreg._kernels.sizes cimport ceil_div
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY, parallel_for, threads_for
 
 cdef double SKETCH_ERROR = 0.7  # in steps: half of one, and the rounding of the sum
@@ -98,7 +99,7 @@ cdef Status scan(Screen* screen, const WorkingSet* work, const Penalty* penalty)
         job.largest, job.total = max(job.largest, fabs(v[i])), job.total + fabs(v[i])
     for i in range(n if job.largest > 0 else 0):
         screen.rounded[i] = v[i] / job.largest
-    cdef Status status = parallel_for((X.p + job.width - 1) // job.width, threads_for(entries),
+    cdef Status status = parallel_for(ceil_div(X.p, job.width), threads_for(entries),
                                       scan_columns, &job)
     screen.current = True
     return status

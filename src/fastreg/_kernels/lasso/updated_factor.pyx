@@ -6,9 +6,10 @@ from libc.string cimport memcpy, memset
 
 from fastreg._kernels.cholesky cimport cholesky, rank_update
 from fastreg._kernels.lasso.descent_simd cimport (
-    FR_SIDES, cache_aligned, fr_add_columns, fr_forward_solves, fr_rotate, fr_subtract_dots,
+    FR_SIDES, fr_add_columns, fr_forward_solves, fr_rotate, fr_subtract_dots,
 )
 from fastreg._kernels.simd cimport FR_PADDING, fr_axpy, fr_dot
+from fastreg._kernels.sizes cimport cache_aligned, ceil_div
 from fastreg._kernels.threads cimport (
     INTERRUPTED, OK, OUT_OF_MEMORY, interrupted, parallel_for, threads_for,
 )
@@ -99,7 +100,7 @@ cdef Status substitute_from_below(void* pointer, Py_ssize_t index, int worker) n
 
 cdef Status substitute(const UpdatedFactor* factor, double* b) noexcept nogil:
     cdef Substitution job
-    cdef Py_ssize_t j, block, size = factor.extent, blocks = (size + BLOCK - 1) // BLOCK, zeros = 0
+    cdef Py_ssize_t j, block, size = factor.extent, blocks = ceil_div(size, BLOCK), zeros = 0
     cdef int threads = threads_for(0.3 * size * BLOCK)  # for each step
     cdef const double* column
     cdef Status status = OK
@@ -203,7 +204,7 @@ cdef Status extend_factor(UpdatedFactor* factor, Py_ssize_t count, const double*
         corner[c * count + c] += ridge[c] + lift(factor, size + c) * corner[c * count + c]
         border.diagonal[c] = corner[c * count + c]
 
-    cdef Status status = parallel_for((count + FR_SIDES - 1) // FR_SIDES if size else 0,
+    cdef Status status = parallel_for(ceil_div(count, FR_SIDES) if size else 0,
                                       threads_for(0.04 * size * size * count), solve_border,
                                       &border)
     if status == OK and size:

@@ -8,10 +8,9 @@ from fastreg._kernels.gram cimport mirror
 from fastreg._kernels.lasso.column_store cimport (
     add_column, centred_squares, column_dot, is_dense, load_columns, sparse_column,
 )
-from fastreg._kernels.lasso.descent_simd cimport (
-    cache_aligned, fr_add_columns, fr_cross, fr_subtract_dots
-)
+from fastreg._kernels.lasso.descent_simd cimport fr_add_columns, fr_cross, fr_subtract_dots
 from fastreg._kernels.simd cimport FR_PADDING, fr_dot
+from fastreg._kernels.sizes cimport cache_aligned, ceil_div, round_up
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY, parallel_for, threads_for
 
 cdef enum:
@@ -19,10 +18,6 @@ cdef enum:
     ROWS = 512  # per task
     DOTS = 32  # per task
     STRIP = 96  # new columns of the Gram matrix at a time, which stay in the second-level cache
-
-
-cdef inline Py_ssize_t count_tasks(Py_ssize_t size, Py_ssize_t each) noexcept nogil:
-    return (size + each - 1) // each
 
 
 cdef Status open_working_set(WorkingSet* work, Py_ssize_t p, const ColumnStore* X) noexcept nogil:
@@ -34,7 +29,7 @@ cdef Status open_working_set(WorkingSet* work, Py_ssize_t p, const ColumnStore* 
     work.pull, work.linear = work.coef + p, work.coef + 2 * p
     if X == NULL:
         return OK
-    work.copy_ld = count_tasks(X.n, FR_PADDING) * FR_PADDING | FR_PADDING
+    work.copy_ld = round_up(X.n, FR_PADDING) | FR_PADDING
     work.slot_of = <Py_ssize_t*> malloc((p + 1) * sizeof(Py_ssize_t))
     work.residual = <double*> malloc(X.n * sizeof(double))
     if work.slot_of == NULL or work.residual == NULL:
@@ -83,7 +78,7 @@ cdef double count_entries(const WorkingSet* work, Py_ssize_t first) noexcept nog
 
 cdef Status weigh(WorkingSet* work, Py_ssize_t first) noexcept nogil:
     cdef Job job = Job(work, first, 0, NULL, NULL)
-    return parallel_for(count_tasks(work.size - first, SLOTS),
+    return parallel_for(ceil_div(work.size - first, SLOTS),
                         threads_for(0.7 * count_entries(work, first)), weigh_slots, &job)
 
 
@@ -175,7 +170,7 @@ cdef inline void add_term(Combination* terms, const double* column, double facto
 
 cdef Status combine_rows(void* pointer, Py_ssize_t index, int worker) noexcept nogil:
     cdef Combination* terms = <Combination*> pointer
-    cdef Py_ssize_t share = count_tasks(terms.rows, FR_PADDING * row_tasks(terms)) * FR_PADDING
+    cdef Py_ssize_t share = ceil_div(terms.rows, FR_PADDING * row_tasks(terms)) * FR_PADDING
     cdef Py_ssize_t start = index * share
     if start < terms.rows:
         fr_add_columns(min(share, terms.rows - start), terms.count, terms.columns, start,
@@ -185,7 +180,7 @@ cdef Status combine_rows(void* pointer, Py_ssize_t index, int worker) noexcept n
 
 
 cdef inline Py_ssize_t row_tasks(const Combination* terms) noexcept nogil:
-    return 2 * count_tasks(terms.rows, 2 * ROWS)
+    return 2 * ceil_div(terms.rows, 2 * ROWS)
 
 
 cdef Status combine(Combination* terms) noexcept nogil:
@@ -233,7 +228,7 @@ cdef Status multiply_tile(void* pointer, Py_ssize_t index, int worker) noexcept 
     cdef Job* job = <Job*> pointer
     cdef WorkingSet* work = job.work
     cdef Py_ssize_t top = index * SLOTS
-    fr_cross(count_tasks(work.X.n, FR_PADDING) * FR_PADDING, work.copies + top * work.copy_ld,
+    fr_cross(round_up(work.X.n, FR_PADDING), work.copies + top * work.copy_ld,
              min(<Py_ssize_t> SLOTS, job.stop - top), job.factors, job.stop - job.first,
              work.copy_ld, work.gram + job.first * work.ld + top, work.ld)
     return OK
@@ -257,7 +252,7 @@ cdef Status multiply_dense(WorkingSet* work) noexcept nogil:
         for slot in range(job.stop - job.first if weighted else 0):
             memset(weighted + slot * ld, 0, ld * sizeof(double))
             add_column(column_at(work, job.first + slot), 1, work.weights, weighted + slot * ld)
-        status = parallel_for(count_tasks(job.stop, SLOTS),
+        status = parallel_for(ceil_div(job.stop, SLOTS),
                               threads_for(n * job.stop * (0.5 + 0.04 * (job.stop - job.first))),
                               multiply_tile, &job)
     free(memory)
@@ -304,7 +299,7 @@ cdef Status cover(WorkingSet* work) noexcept nogil:
     if work.covered == size:
         return OK
     if size > work.ld:
-        ld = count_tasks(min(size + size // 2 + 32, work.p), FR_PADDING) * FR_PADDING | FR_PADDING
+        ld = round_up(min(size + size // 2 + 32, work.p), FR_PADDING) | FR_PADDING
         grown = <double*> malloc(ld * ld * sizeof(double))
         if grown == NULL:
             return OUT_OF_MEMORY
@@ -370,7 +365,7 @@ cdef Status refresh_pull(WorkingSet* work, bint held_only) noexcept nogil:
     for j in range(work.size):
         if work.coordinates[j].position < 0:
             add_term(&terms, work.gram + j * work.ld, work.linear[j])
-    cdef Status status = parallel_for(count_tasks(held, DOTS), threads_for(0.5 * work.size * held),
+    cdef Status status = parallel_for(ceil_div(held, DOTS), threads_for(0.5 * work.size * held),
                                       pull_by_dots, &terms)
     for j in range(work.size):
         if work.coordinates[j].position < 0:

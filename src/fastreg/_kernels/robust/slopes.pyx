@@ -13,6 +13,7 @@ from libc.string cimport memcpy
 from fastreg._kernels.design cimport doubles
 from fastreg._kernels.double_double cimport Pair, exact_sum
 from fastreg._kernels.robust.splitmix cimport next_bits, next_fraction
+from fastreg._kernels.sizes cimport ceil_div
 from fastreg._kernels.threads cimport OK, Status, check, parallel_for, threads_for
 
 cdef extern from * nogil:
@@ -202,7 +203,7 @@ def raise_slope(points, double slope, double spacing, Py_ssize_t capacity):
     cdef Sort job = Sort(n, TILE, x, x + n, slope, spacing, order, order + n, out, doubles(sample),
                          capacity, 0, 0)
     with nogil:
-        status = parallel_for((n + TILE - 1) // TILE, threads_for(60.0 * n), sort_tile, &job)
+        status = parallel_for(ceil_div(n, TILE), threads_for(60.0 * n), sort_tile, &job)
         while job.width < n and status == OK:
             status = parallel_for((n + job.width - 1) // (2 * job.width), threads_for(3.0 * n),
                                   merge_pair, &job)

@@ -13,6 +13,7 @@ from fastreg._kernels.design cimport (
     Design, Panel, dense_matrix, doubles, list_dense_columns, load_rows, panel_of, stored_row,
 )
 from fastreg._kernels.simd cimport FR_PADDING, fr_axpy, fr_dot
+from fastreg._kernels.sizes cimport cache_aligned, ceil_div, round_up
 from fastreg._kernels.threads cimport OK, Status, check, parallel_for, threads_for
 
 cnp.import_array()
@@ -187,7 +188,7 @@ def fit_subsets(Design design, cnp.ndarray y, weights, bint fit_intercept, cnp.n
     cdef Panel targets = panel_of(y, 0)
     cdef Matrix Y = dense_matrix(&targets, design.n)
     cdef Py_ssize_t count = cnp.PyArray_DIM(subsets, 0), size = cnp.PyArray_DIM(subsets, 1)
-    cdef Py_ssize_t width = design.p + Y.p, ld = (size + FR_PADDING - 1) // FR_PADDING * FR_PADDING
+    cdef Py_ssize_t width = design.p + Y.p, ld = round_up(size, FR_PADDING)
     cdef Py_ssize_t worker_size = ((width + 1) * ld + (design.p + 3) * width + 31) // 16 * 16
     cdef double each = width * (20 + 2 * size + width * (3 + 0.1 * ld))
     cdef int threads = min(threads_for(count * each), count)
@@ -198,11 +199,11 @@ def fit_subsets(Design design, cnp.ndarray y, weights, bint fit_intercept, cnp.n
         design.matrix(), &Y, doubles(weights), <char*> cnp.PyArray_DATA(aliased),
         <Py_ssize_t*> cnp.PyArray_DATA(dense_columns), <Py_ssize_t*> cnp.PyArray_DATA(subsets),
         fit_intercept, count, size, <Py_ssize_t> (1 + 30e3 / each), ld, worker_size,
-        <double*> ((<size_t> doubles(workers) + 63) // 64 * 64), doubles(coef), doubles(intercept),
+        cache_aligned(doubles(workers)), doubles(coef), doubles(intercept),
         <char*> cnp.PyArray_DATA(singular),
     )
     list_dense_columns(job.X, <Py_ssize_t*> job.dense_columns)
     with nogil:
-        status = parallel_for((count + job.per_task - 1) // job.per_task, threads, fit_some, &job)
+        status = parallel_for(ceil_div(count, job.per_task), threads, fit_some, &job)
     check(status)
     return coef, intercept, singular
