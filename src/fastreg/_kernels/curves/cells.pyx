@@ -1,8 +1,8 @@
 """Unsorted points on a grid of equal cells: x belongs to cell floor((x - origin)·scale)."""
 import numpy as np
 
-from fastreg._kernels.design cimport Design, doubles
 from fastreg._kernels.curves.local_fit cimport FR_CELL_NODES, fr_cell_moments, fr_points
+from fastreg._kernels.design cimport Design, doubles
 from fastreg._kernels.passes cimport ADD, Block, Pass, block_vector, run_pass, spare_column
 from fastreg._kernels.simd cimport fr_scale_rows
 from fastreg._kernels.threads cimport OK, Status, check

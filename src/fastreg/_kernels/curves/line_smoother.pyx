@@ -9,11 +9,11 @@ import numpy as np
 
 from libc.math cimport INFINITY, exp, fabs, nextafter, sqrt
 
-from fastreg._kernels.design cimport doubles
 from fastreg._kernels.curves.local_fit cimport (
     FR_GAUSSIAN, FR_LEAF, FR_NODES, FR_TRICUBE, TRUSTED_REACH, LocalFit, fr_chebyshev_series,
     fr_line_sums, fr_points, fr_summarise, solve_local,
 )
+from fastreg._kernels.design cimport doubles
 from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.sizes cimport ceil_div
 from fastreg._kernels.threads cimport OK, Status, check, parallel_for, threads_for

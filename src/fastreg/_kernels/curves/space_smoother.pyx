@@ -8,11 +8,11 @@ import numpy as np
 from libc.math cimport INFINITY, exp
 from libc.string cimport memset
 
-from fastreg._kernels.design cimport doubles
 from fastreg._kernels.curves.local_fit cimport (
     FR_GAUSSIAN, FR_LEAF, TRUSTED_REACH, LocalFit, fr_basis_sums, fr_box_distances, fr_leaf_basis,
     fr_least, solve_local,
 )
+from fastreg._kernels.design cimport doubles
 from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.sizes cimport cache_aligned, ceil_div, round_up
 from fastreg._kernels.threads cimport OK, Status, check, parallel_for, threads_for

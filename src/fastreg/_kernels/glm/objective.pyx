@@ -4,7 +4,6 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from fastreg._kernels.blas cimport trsm
-from fastreg._kernels.lasso.descent cimport Descent, close_descent, descend, open_quadratic
 from fastreg._kernels.glm.family cimport FR_GAUSSIAN, FR_IDENTITY, fr_is_bounded, fr_is_convex
 from fastreg._kernels.glm.sums cimport (
     DIAGONAL, HESSIAN, INFORMATION, NO_CURVATURE, Curvature, assemble_hessian, count_moves,
@@ -13,8 +12,9 @@ from fastreg._kernels.glm.sums cimport (
 from fastreg._kernels.hessian cimport (
     close_hessian, factor_hessian, hessian_condition, newton_step, open_hessian,
 )
-from fastreg._kernels.newton cimport Point
+from fastreg._kernels.lasso.descent cimport Descent, close_descent, descend, open_quadratic
 from fastreg._kernels.lasso.penalty cimport Penalty
+from fastreg._kernels.newton cimport Point
 from fastreg._kernels.simd cimport fr_axpy, fr_dot
 from fastreg._kernels.threads cimport (
     INTERRUPTED, NOT_FINITE, NOT_POSITIVE_DEFINITE, OK, OUT_OF_MEMORY, interrupted,

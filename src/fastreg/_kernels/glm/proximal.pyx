@@ -11,20 +11,20 @@ from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
-from fastreg._kernels.lasso.column_store cimport (
-    ColumnStore, Source, close_store, design_source, open_store,
-)
-from fastreg._kernels.lasso.descent cimport (
-    Descent, close_descent, descend, intercept_change, open_descent, predictor_change, set_loss,
-)
 from fastreg._kernels.design cimport Design, Matrix, doubles
 from fastreg._kernels.glm.family cimport (
     family_of, fr_family, fr_family_terms, fr_is_bounded, fr_is_convex, fr_softmax,
 )
 from fastreg._kernels.glm.fit cimport null_intercepts, set_limits
 from fastreg._kernels.glm.sums cimport Glm, has_moved
-from fastreg._kernels.newton cimport BAD_START, Objective, Point, Search, minimize, new_search
+from fastreg._kernels.lasso.column_store cimport (
+    ColumnStore, Source, close_store, design_source, open_store,
+)
+from fastreg._kernels.lasso.descent cimport (
+    Descent, close_descent, descend, intercept_change, open_descent, predictor_change, set_loss,
+)
 from fastreg._kernels.lasso.penalty cimport Penalty, Term, term_change, term_of
+from fastreg._kernels.newton cimport BAD_START, Objective, Point, Search, minimize, new_search
 from fastreg._kernels.simd cimport FR_PADDING, fr_axpy, fr_dot
 from fastreg._kernels.sizes cimport round_up
 from fastreg._kernels.threads cimport OK, Status, check

@@ -1,7 +1,7 @@
 # The exact minimum over a working set whose Gram matrix is complete.
-from fastreg._kernels.threads cimport Status
 from fastreg._kernels.lasso.updated_factor cimport UpdatedFactor
 from fastreg._kernels.lasso.working_set cimport WorkingSet
+from fastreg._kernels.threads cimport Status
 
 
 cdef struct Piece:

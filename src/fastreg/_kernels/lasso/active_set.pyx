@@ -15,13 +15,13 @@ from libc.string cimport memcpy
 
 from fastreg._kernels.lasso.penalty cimport clip, excess_pull, term_change
 from fastreg._kernels.lasso.screening cimport keep_best
-from fastreg._kernels.simd cimport fr_axpy
-from fastreg._kernels.threads cimport INTERRUPTED, OK, OUT_OF_MEMORY, interrupted
 from fastreg._kernels.lasso.updated_factor cimport (
     DEPENDENT, INDEFINITE, Extension, close_factor, extend_factor, open_factor, shrink_factor,
     solve_factor,
 )
 from fastreg._kernels.lasso.working_set cimport Coordinate, estimate_rounding, refresh_pull
+from fastreg._kernels.simd cimport fr_axpy
+from fastreg._kernels.threads cimport INTERRUPTED, OK, OUT_OF_MEMORY, interrupted
 
 cdef enum:
     FEWEST_ENTRANTS = 8

@@ -1,8 +1,8 @@
 # X by columns, for coordinate descent. Opened once per fit, then only read: threads may share it.
 from libc.stdint cimport int32_t
 
-from fastreg._kernels.lasso.descent_simd cimport fr_weighted_axpy
 from fastreg._kernels.design cimport Design, Matrix, Panel
+from fastreg._kernels.lasso.descent_simd cimport fr_weighted_axpy
 from fastreg._kernels.simd cimport fr_axpy, fr_dot
 from fastreg._kernels.threads cimport Status
 

@@ -12,11 +12,11 @@ from libc.math cimport isfinite, sqrt
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memset
 
-from fastreg._kernels.lasso.descent_simd cimport (
-    FR_SKETCH_PADDING, fr_centred_squares, fr_sketch, prefetch,
-)
 from fastreg._kernels.design cimport (
     dense_matrix, doubles, list_column_panels, load_rows, panel_of, stored_row,
+)
+from fastreg._kernels.lasso.descent_simd cimport (
+    FR_SKETCH_PADDING, fr_centred_squares, fr_sketch, prefetch,
 )
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.simd cimport fr_sum

@@ -1,6 +1,6 @@
 # Cyclic coordinate descent on a working set, with Anderson extrapolation.
-from fastreg._kernels.threads cimport Status
 from fastreg._kernels.lasso.working_set cimport WorkingSet
+from fastreg._kernels.threads cimport Status
 
 
 cdef struct Sweeps:

@@ -11,11 +11,11 @@ from fastreg._kernels.cholesky cimport back_solve, cholesky, forward_solve
 from fastreg._kernels.lasso.column_store cimport Column, add_column, column_dot
 from fastreg._kernels.lasso.descent_simd cimport prefetch
 from fastreg._kernels.lasso.penalty cimport clip, excess_pull, term_change
-from fastreg._kernels.simd cimport fr_axpy, fr_dot
-from fastreg._kernels.threads cimport INTERRUPTED, OK, OUT_OF_MEMORY, interrupted
 from fastreg._kernels.lasso.working_set cimport (
     Coordinate, add_columns, column_at, estimate_rounding, refresh_pull,
 )
+from fastreg._kernels.simd cimport fr_axpy, fr_dot
+from fastreg._kernels.threads cimport INTERRUPTED, OK, OUT_OF_MEMORY, interrupted
 
 cdef enum:
     DEPTH = 6  # sweeps per extrapolation

@@ -4,8 +4,8 @@ from fastreg._kernels.lasso.active_set cimport ActiveSet
 from fastreg._kernels.lasso.column_store cimport ColumnStore
 from fastreg._kernels.lasso.penalty cimport Penalty
 from fastreg._kernels.lasso.screening cimport Screen
-from fastreg._kernels.threads cimport Status
 from fastreg._kernels.lasso.working_set cimport WorkingSet
+from fastreg._kernels.threads cimport Status
 
 
 cdef struct Descent:

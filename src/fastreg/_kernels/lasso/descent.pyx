@@ -16,12 +16,12 @@ from fastreg._kernels.lasso.column_store cimport column_dot, total_weight
 from fastreg._kernels.lasso.coordinate_sweeps cimport Sweeps, run_sweeps, sweep_nanoseconds
 from fastreg._kernels.lasso.penalty cimport Term, clip, excess_pull, term_change, term_of
 from fastreg._kernels.lasso.screening cimport close_screen, keep_best, nominate, open_screen, scan
-from fastreg._kernels.sizes cimport ceil_div
-from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY
 from fastreg._kernels.lasso.working_set cimport (
     Coordinate, add_columns, admit, close_working_set, column_at, cover, cover_nanoseconds, evict,
     open_working_set, settle, weigh,
 )
+from fastreg._kernels.sizes cimport ceil_div
+from fastreg._kernels.threads cimport NOT_FINITE, OK, OUT_OF_MEMORY
 
 cdef enum:
     SWEEPS_PER_ITERATION = 32

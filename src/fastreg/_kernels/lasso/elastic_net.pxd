@@ -1,6 +1,6 @@
 # Penalised least squares along a path of penalties.
-from fastreg._kernels.lasso.column_store cimport ColumnStore
 from fastreg._kernels.gram cimport Regression
+from fastreg._kernels.lasso.column_store cimport ColumnStore
 from fastreg._kernels.lasso.penalty cimport Penalty
 from fastreg._kernels.threads cimport Status
 

@@ -8,6 +8,8 @@ from libc.math cimport isfinite, sqrt
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
+from fastreg._kernels.design cimport Design, Matrix, Panel, dense_matrix, doubles, panel_of
+from fastreg._kernels.gram cimport BLAS_GRAM_COLUMNS, mirror, regression_gram
 from fastreg._kernels.lasso.active_set cimport least_pivot
 from fastreg._kernels.lasso.column_store cimport (
     Source, close_store, design_source, mean_square, open_store,
@@ -16,8 +18,6 @@ from fastreg._kernels.lasso.descent cimport (
     Descent, close_descent, descend, duality_gap, intercept_change, largest_l1, open_descent,
     open_symmetric, set_loss,
 )
-from fastreg._kernels.design cimport Design, Matrix, Panel, dense_matrix, doubles, panel_of
-from fastreg._kernels.gram cimport BLAS_GRAM_COLUMNS, mirror, regression_gram
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.threads cimport (
     INTERRUPTED, NOT_FINITE, OK, OUT_OF_MEMORY, check, parallel_for, threads_for,

@@ -1,7 +1,7 @@
 # The optimality conditions of the columns outside the working set.
 from fastreg._kernels.lasso.penalty cimport Penalty
-from fastreg._kernels.threads cimport Status
 from fastreg._kernels.lasso.working_set cimport WorkingSet
+from fastreg._kernels.threads cimport Status
 
 
 cdef struct Screen:

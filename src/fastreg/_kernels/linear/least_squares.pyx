@@ -26,9 +26,9 @@ from fastreg._kernels.linear.normal_equations cimport (
     open_system, open_system_for,
 )
 from fastreg._kernels.linear.residuals cimport Residuals, residual_sums
+from fastreg._kernels.linear.totals cimport Totals, view_totals
 from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY, check
-from fastreg._kernels.linear.totals cimport Totals, view_totals
 
 cnp.import_array()
 

@@ -1,7 +1,7 @@
 # The factored normal equations of a least-squares or ridge problem, and its rank.
 from fastreg._kernels.gram cimport Regression
-from fastreg._kernels.threads cimport Status
 from fastreg._kernels.linear.totals cimport Totals
+from fastreg._kernels.threads cimport Status
 
 
 cdef struct System:

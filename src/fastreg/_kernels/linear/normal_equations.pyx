@@ -16,10 +16,10 @@ from fastreg._kernels.cholesky cimport (
 from fastreg._kernels.design cimport FLOAT32, Matrix
 from fastreg._kernels.double_double cimport Pair, accumulate, accumulate_pairs
 from fastreg._kernels.gram cimport regression_gram
+from fastreg._kernels.linear.totals cimport penalise, sum_totals, totals_size, view_totals
 from fastreg._kernels.passes cimport estimate_means
 from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY
-from fastreg._kernels.linear.totals cimport penalise, sum_totals, totals_size, view_totals
 
 cdef double VALUE_ROUNDING = 2 * DBL_EPSILON  # relative to the values, offset included
 cdef double SPREAD_ROUNDING = 64 * DBL_EPSILON  # relative to their spread; covers 15-digit text

@@ -11,12 +11,12 @@ from fastreg._kernels.design cimport (
 )
 from fastreg._kernels.gram cimport Regression
 from fastreg._kernels.linear.least_squares cimport solve_least_squares
+from fastreg._kernels.linear.normal_equations cimport System, close_system, open_system
+from fastreg._kernels.linear.residuals cimport Residuals, residual_sums
 from fastreg._kernels.many.results cimport (
     FR_BATCH, FR_STRETCH, FR_UNPROVEN, aligned_zeros, finish_fit, fits_of, fr_fits, fr_solve_batch,
     fr_summary_size, fr_width,
 )
-from fastreg._kernels.linear.normal_equations cimport System, close_system, open_system
-from fastreg._kernels.linear.residuals cimport Residuals, residual_sums
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY, Status, check, parallel_for, threads_for
 
 cnp.import_array()

@@ -18,19 +18,19 @@ from fastreg._kernels.design cimport (
 )
 from fastreg._kernels.double_double cimport Pair, accumulate_product
 from fastreg._kernels.gram cimport Regression
+from fastreg._kernels.linear.normal_equations cimport (
+    System, close_system, factor_totals, open_system
+)
+from fastreg._kernels.linear.totals cimport Totals, totals_size, view_totals
 from fastreg._kernels.many.results cimport (
     FR_BATCH, FR_DISCOUNTED_ROWS, FR_EXTENT, FR_MEAN, FR_MEAN_LOW, FR_SCATTER, FR_STRETCH, FR_TILE,
     FR_TILES, FR_UNPROVEN, FR_WEIGHT, aligned_zeros, finish_fit, fits_of, fr_fits, fr_line,
     fr_summary_size, fr_unit, fr_width,
 )
-from fastreg._kernels.linear.normal_equations cimport (
-    System, close_system, factor_totals, open_system
-)
 from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.threads cimport (
     INTERRUPTED, NOT_FINITE, OK, Status, check, interrupted, parallel_for, threads_for,
 )
-from fastreg._kernels.linear.totals cimport Totals, totals_size, view_totals
 
 cnp.import_array()
 

@@ -13,14 +13,14 @@ from fastreg._kernels.design cimport Design, Matrix, doubles, stored_row
 from fastreg._kernels.glm.fit cimport estimate_medians
 from fastreg._kernels.glm.sums cimport Glm
 from fastreg._kernels.hessian cimport hessian_condition
+from fastreg._kernels.passes cimport ADD, Block, spare_column
 from fastreg._kernels.robust.huber_interior cimport huber_interior
 from fastreg._kernels.robust.huber_newton cimport huber_newton
 from fastreg._kernels.robust.huber_system cimport (
     HuberSystem, close_huber, huber_pass, load_block, open_huber,
 )
-from fastreg._kernels.passes cimport ADD, Block, spare_column
-from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.robust.splitmix cimport next_below
+from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY, check
 
 cnp.import_array()

@@ -10,10 +10,10 @@ residual beyond the band, and the optimum is the limit μ → 0 of
 from libc.math cimport INFINITY, fabs, hypot, isfinite
 from libc.stdlib cimport free, malloc
 
+from fastreg._kernels.passes cimport ADD, MAXIMUM, Block, spare_column
 from fastreg._kernels.robust.huber_system cimport (
     Huber, add_products, factor_system, huber_pass, least_scale, load_block, solve_both,
 )
-from fastreg._kernels.passes cimport ADD, MAXIMUM, Block, spare_column
 from fastreg._kernels.simd cimport fr_axpy, fr_dot
 from fastreg._kernels.threads cimport OK, OUT_OF_MEMORY
 

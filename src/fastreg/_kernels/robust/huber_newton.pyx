@@ -7,13 +7,13 @@ from libc.math cimport INFINITY, sqrt
 from libc.stddef cimport ptrdiff_t
 from libc.string cimport memcpy
 
-from fastreg._kernels.robust.huber_system cimport (
-    add_products, factor_system, huber_pass, least_scale, load_block, solve_both,
-)
 from fastreg._kernels.newton cimport (
     BAD_START, CONVERGED, Objective, Point, Search, minimize, new_search,
 )
 from fastreg._kernels.passes cimport ADD, Block, spare_column
+from fastreg._kernels.robust.huber_system cimport (
+    add_products, factor_system, huber_pass, least_scale, load_block, solve_both,
+)
 from fastreg._kernels.simd cimport fr_dot
 from fastreg._kernels.threads cimport NOT_FINITE, NOT_POSITIVE_DEFINITE, OK
 
