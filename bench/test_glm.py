@@ -76,13 +76,25 @@ def rustystats(family, X, y):
     return run
 
 
-@pytest.mark.parametrize("contender", ["fastreg", *SOLVERS, "sklearnex", "glum", "rustystats"])
+@pytest.mark.parametrize(
+    "contender", ["fastreg", "reference", *SOLVERS, "sklearnex", "glum", "rustystats"]
+)
 @pytest.mark.parametrize(("n", "p"), [(1_000_000, 20), (100_000, 150)])
 @pytest.mark.parametrize("family", ["binomial", "poisson", "gamma"])
 def test_tall(race, contender, family, n, p):
     X, y = problem(family, n, p)
     work = f"{'Logistic' if family == 'binomial' else family.title()} regression, {n:,} × {p}"
     race(work, contender, unpenalised(contender, family, X, y), objective(family, X, y), target=4)
+
+
+@pytest.mark.parametrize("contender", ["fastreg", *SOLVERS[::2]])
+@pytest.mark.parametrize(("n", "p"), [(700, 600), (400, 12_000)])
+def test_many_columns(race, contender, n, p):
+    X, y = problem("binomial", n, p, signals=20)
+    library, _, solver = contender.partition(" ")
+    model = estimator(library, "LogisticRegression")(solver=solver or "lbfgs")
+    work, loss = f"Logistic regression, C = 1, {n:,} × {p:,}", objective("binomial", X, y, l2=1)
+    race(work, contender, lambda: model.fit(X, y), loss, target=1)
 
 
 @pytest.mark.parametrize("contender", ["fastreg", *SOLVERS, "sklearnex"])

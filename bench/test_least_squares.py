@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from bench.peers import estimator
 from fastreg import solvers
@@ -38,6 +39,19 @@ def test_tall(race, contender, n, p, order):
     X, y = problem(n, p, order)
     work = f"Least squares, {n:,} × {p}, {order} order"
     race(work, contender, least_squares(contender, X, y), squares(X, y), target=2)
+
+
+@pytest.mark.parametrize("contender", ["fastreg", "scikit-learn"])
+@pytest.mark.parametrize(("n", "p"), [(40_000, 300), (8_000, 30_000)])
+def test_sparse_ridge(race, contender, n, p):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((n, p), density=30 / p, format="csr", rng=rng)
+    y, model = X @ rng.normal(size=p) + rng.normal(size=n), estimator(contender, "Ridge")()
+
+    def loss(fit):
+        return squares(X, y)(fit) + fit.coef_ @ fit.coef_
+
+    race(f"Ridge, sparse, {n:,} × {p:,}", contender, lambda: model.fit(X, y), loss, target=1)
 
 
 @pytest.mark.parametrize("contender", ["fastreg", "reference", "scikit-learn"])

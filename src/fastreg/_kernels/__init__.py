@@ -7,7 +7,7 @@ from importlib import import_module
 def _load_openmp() -> None:
     # By default an idle OpenMP thread spins for milliseconds, and stalls any thread that needs its
     # core, ours included. The runtime reads these once, so they are set only while it starts.
-    patience = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}
+    patience = {"GOMP_SPINCOUNT": "2000", "KMP_BLOCKTIME": "1"}
     if any(name in os.environ for name in ("OMP_WAIT_POLICY", *patience)):
         patience = {}
     os.environ.update(patience)
