@@ -127,6 +127,7 @@ cdef void set_terms(WorkingSet* work, const Penalty* penalty) noexcept nogil:
 
 cdef void store_coefficients(const WorkingSet* work, double* coef) noexcept nogil:
     cdef Py_ssize_t slot
+    memset(coef, 0, work.p * sizeof(double))  # a column that has lost its slot had fallen to zero
     for slot in range(work.size):
         coef[work.coordinates[slot].column] = work.coef[slot]
 
@@ -144,7 +145,6 @@ cdef Status load_coefficients(Descent* descent, const Penalty* penalty,
         work.stale |= work.coef[slot] != coef[work.coordinates[slot].column]
         work.coef[slot] = coef[work.coordinates[slot].column]
     set_terms(work, penalty)
-    store_coefficients(work, coef)  # before any slot is lost
     return settle(work) if work.X and status == OK else status
 
 
