@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastreg
 from fastreg import solvers
 from fastreg._kernels.threads import has_openmp
+from tests.hard_cases import tiny_beside_timestamps
 from tests.leaks import assert_no_leak
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="caller.pyx needs POSIX")
@@ -118,6 +119,14 @@ def test_answers_are_those_of_the_python_solvers(caller, rng, solver, options):
 @pytest.mark.parametrize(("solver", "options"), SQUARES + GLMS[1:3], ids=str)
 def test_more_columns_than_rows(caller, rng, solver, options):
     assert_agrees(caller, solver, *problem(rng, options, 30, 150), 1e-5, **options)
+
+
+def test_the_shortest_solution_keeps_its_predictions(caller, rng):
+    X, y, clean = tiny_beside_timestamps(rng, 200)
+    status, found = caller.Problem("ols", X, y).fit()
+    expected = in_python("ols", clean, y)
+    assert status == "ok"
+    assert_allclose(X @ found[2:] + found[1], clean @ expected[2:] + expected[1], atol=1e-6)
 
 
 def test_separation_is_found_where_python_finds_it(caller, rng):

@@ -6,7 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastreg.solvers import ols_grouped
+from fastreg.solvers import ols, ols_grouped
+from tests.hard_cases import tiny_beside_timestamps
 from tests.many_fits import HARD, assert_fresh, hard_problem, problem
 from tests.reference import many_fits as reference
 
@@ -198,3 +199,17 @@ def test_bad_input():
     for groups in ([1, 2, 1, 2], [1, 2, 3, 4]):
         with pytest.raises(ValueError, match="X contains NaN at row 2, column 1"):
             ols_grouped(X, y, groups)
+
+
+def test_the_shortest_solution_keeps_its_predictions(rng):
+    X, y, clean = tiny_beside_timestamps(rng, 200)
+    fits, expected = ols_grouped(X, y, np.zeros(200)), ols(clean, y)
+    found = X @ fits.coef[0] + fits.intercept[0]
+    assert_allclose(found, clean @ expected.coef + expected.intercept, atol=1e-6)
+
+
+def test_short_groups_in_mixed_units_are_interpolated(rng):
+    X, y = rng.normal(size=(80, 30)) * np.logspace(-9, 9, 30), rng.normal(size=80)
+    groups = np.arange(80) % 10
+    fits = ols_grouped(X, y, groups)
+    assert_allclose((X * fits.coef[groups]).sum(axis=1) + fits.intercept[groups], y, atol=1e-9)

@@ -9,7 +9,7 @@ from fastreg import LinearRegression, Ridge, solvers
 from fastreg._kernels.linear.least_squares import NullVector
 from fastreg.solvers._linear.minimum_norm import shorten
 from tests import nist
-from tests.hard_cases import a, b, e, i, u
+from tests.hard_cases import a, b, e, i, tiny_beside_timestamps, u
 from tests.reference.least_squares import precise_ridge
 
 
@@ -171,11 +171,19 @@ def test_shortening_keeps_a_small_coefficient_beside_a_large_one(rng):
     assert (abs(coef[0] @ A - given[:5]) <= 2e-14 * abs(coef[0]) @ abs(A)).all()
 
 
-def test_a_tiny_column_tied_to_timestamps_keeps_its_predictions(rng):
-    a, b, c, noise = np.round(1024 * rng.normal(size=(4, 200))) / 1024
-    time, tiny, y = 1.7e9 + 1024 * b, c / 2**26, a + b + c + noise
-    X, clean = np.c_[time, tiny, a, a + tiny, time + a], np.c_[a, b, c]
+@pytest.mark.parametrize(("n", "copies"), [(200, 1), (12, 4)])
+def test_a_tiny_column_tied_to_timestamps_keeps_its_predictions(rng, n, copies):
+    X, y, clean = tiny_beside_timestamps(rng, n)
+    X = np.tile(X, copies)
     fit, expected = solvers.ols(X, y), solvers.ols(clean, y)
     assert_allclose(
         X @ fit.coef + fit.intercept, clean @ expected.coef + expected.intercept, atol=1e-6
     )
+
+
+def test_the_rounding_of_an_offset_adds_no_rank_to_wide_data(rng):
+    Z, y = rng.normal(size=(20, 4)), rng.normal(size=20)
+    X = Z @ rng.normal(size=(4, 80)) + 1e6
+    fit, expected = solvers.ols(X, y), solvers.ols(Z, y)
+    assert fit.rank == 4
+    assert_allclose(X @ fit.coef + fit.intercept, Z @ expected.coef + expected.intercept, atol=1e-7)

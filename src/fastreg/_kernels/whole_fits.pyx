@@ -7,7 +7,7 @@ from fastreg._kernels.cholesky cimport inverse_norm
 from fastreg._kernels.lasso.column_store cimport (
     ColumnStore, Source, close_store, matrix_source, open_store,
 )
-from fastreg._kernels.design cimport FLOAT64, Matrix, Panel, dense_matrix
+from fastreg._kernels.design cimport Panel
 from fastreg._kernels.lasso.elastic_net cimport (
     CONVERGED as PATH_CONVERGED, INTERCEPT, LEAST_PIVOT as ACTIVE_PIVOT, OUTCOMES, PathJob,
     sum_moments, trace_path,
@@ -18,9 +18,10 @@ from fastreg._kernels.glm.sums cimport Glm
 from fastreg._kernels.robust.huber cimport HuberFit, solve_huber
 from fastreg._kernels.robust.huber_system cimport Huber
 from fastreg._kernels.linear.least_squares cimport solve_least_squares
+from fastreg._kernels.linear.minimum_norm cimport shorten
 from fastreg._kernels.newton cimport BAD_START, CONVERGED, DIVERGING, new_search
 from fastreg._kernels.linear.normal_equations cimport (
-    System, close_system, is_dependent, null_vector, open_system,
+    System, close_system, is_dependent, open_system,
 )
 from fastreg._kernels.simd cimport fr_axpy, fr_dot
 from fastreg._kernels.threads cimport NOT_FINITE, NOT_POSITIVE_DEFINITE, OK, OUT_OF_MEMORY
@@ -54,32 +55,18 @@ cdef Status factor(System* system, const Regression* data, const double* penalty
     return solve_least_squares(system, accurate_factor, x + 1, x) if status == OK else status
 
 
-cdef Status shorten(System* system, double* x) noexcept nogil:
-    """Take from x its projection on the null vectors, which is itself a least-squares fit."""
+cdef Status take_shortest(System* system, double* x) noexcept nogil:
     cdef Py_ssize_t j, k = 0, p = system.size - system.lead
     for j in range(p):
         k += is_dependent(system, j)
     if k == 0:
         return OK
-    cdef double* vectors = <double*> malloc((k * (p + 2) + 1) * sizeof(double))  # laid out like x
-    if vectors == NULL:
+    cdef double* scratch = <double*> malloc((k + 3) * p * sizeof(double))
+    if scratch == NULL:
         return OUT_OF_MEMORY
-    cdef double* shares = vectors
-    for j in range(p):
-        if is_dependent(system, j):
-            shares[0] = null_vector(system, j, shares + 1)
-            shares += p + 1
-    cdef Panel columns = Panel(<char*> (vectors + 1), 8, 8 * (p + 1), 0, k, FLOAT64)
-    cdef Panel target = Panel(<char*> (x + 1), 8, 8, 0, 1, FLOAT64)
-    cdef Matrix N = dense_matrix(&columns, p), Y = dense_matrix(&target, p)
-    cdef Regression data = Regression(&N, &Y, NULL, False)
-    cdef System projection
-    cdef Status status = factor(&projection, &data, NULL, False, shares)
-    for j in range(k if status == OK else 0):
-        fr_axpy(p + 1, -shares[1 + j], vectors + j * (p + 1), x)
-    close_system(&projection)
-    free(vectors)
-    return status
+    shorten(system, x + 1, x, scratch)
+    free(scratch)
+    return OK
 
 
 cdef Status fit_ridge(Request* request, double* x) noexcept nogil:
@@ -89,7 +76,7 @@ cdef Status fit_ridge(Request* request, double* x) noexcept nogil:
     cdef System system
     cdef Status status = factor(&system, &request.data, penalty if request.l2 else NULL, False, x)
     if status == OK:
-        status = shorten(&system, x)
+        status = take_shortest(&system, x)
     close_system(&system)
     free(penalty)
     return status
@@ -227,7 +214,7 @@ cdef Status run_glm_on_kept_columns(Request* request, double* l2, double* x) noe
     if status == OK:
         status = run_glm(request, NULL, l2, 0, x)
     if status == OK:
-        status = shorten(&system, x)
+        status = take_shortest(&system, x)
     if status == OK and defeats_newton(&system):
         request.doubt = POOR_CONDITION
     close_system(&system)
@@ -266,7 +253,7 @@ cdef Status fit_huber(Request* request, double* x) noexcept nogil:
     cdef System system
     status = factor(&system, data, NULL, False, unused)
     if status == OK:
-        status = shorten(&system, x)
+        status = take_shortest(&system, x)
     close_system(&system)
     cdef double* penalty = repeated(data.X.p, request.l2 * x[data.X.p + 1])  # the loss has 1/σ
     if status == OK and data.X.p < data.X.n:

@@ -7,8 +7,9 @@ from libc.string cimport memset
 
 from fastreg._kernels.cholesky cimport forward_solve
 from fastreg._kernels.design cimport doubles
+from fastreg._kernels.linear.minimum_norm cimport shorten
 from fastreg._kernels.linear.normal_equations cimport is_dependent, null_vector
-from fastreg._kernels.simd cimport fr_axpy, fr_dot
+from fastreg._kernels.simd cimport fr_dot
 
 cnp.import_array()
 
@@ -55,28 +56,6 @@ cdef void find_errors(System* system, const fr_fits* fits, Py_ssize_t index, dou
     fits.intercept_se[index] = intercept_se * sigma
 
 
-cdef void project_out(Py_ssize_t p, const double* basis, Py_ssize_t count,
-                      double* v) noexcept nogil:
-    """Gram-Schmidt, twice over, on p coefficients that an intercept follows along."""
-    cdef const double* direction
-    cdef Py_ssize_t k
-    for k in range(2 * count):
-        direction = basis + k % count * (p + 1)
-        fr_axpy(p + 1, -fr_dot(p, direction, v), direction, v)
-
-
-cdef void scale_to_unit_length(Py_ssize_t p, double* v) noexcept nogil:
-    cdef double largest = 0, length
-    cdef Py_ssize_t j
-    for j in range(p):
-        largest = max(largest, fabs(v[j]))
-    for j in range(p + 1):
-        v[j] /= largest
-    length = sqrt(fr_dot(p, v, v))
-    for j in range(p + 1):
-        v[j] /= length
-
-
 cdef bint note_tie(System* system, const fr_fits* fits, Py_ssize_t index,
                    const double* v) noexcept nogil:
     """Whether a null vector ties several columns. Those then have no standard error."""
@@ -97,8 +76,8 @@ cdef bint note_tie(System* system, const fr_fits* fits, Py_ssize_t index,
 
 cdef void finish_fit(System* system, const fr_fits* fits, Py_ssize_t index, double rows,
                      double residual_norm, double* scratch) noexcept nogil:
-    cdef Py_ssize_t j, ties = 0, p = fits.p
-    cdef double* coef = fits.coef + index * p
+    cdef Py_ssize_t j, p = fits.p
+    cdef bint tied = False
     cdef double* v = scratch
     fits.rank[index] = p
     for j in range(p):
@@ -108,16 +87,6 @@ cdef void finish_fit(System* system, const fr_fits* fits, Py_ssize_t index, doub
     for j in range(p):
         if is_dependent(system, j):
             v[p] = null_vector(system, j, v)
-            if note_tie(system, fits, index, v):
-                project_out(p, scratch, ties, v)
-                scale_to_unit_length(p, v)
-                ties += 1
-                v += p + 1
-    if ties:
-        v[p] = fits.intercept[index]
-        for j in range(p):
-            v[j] = coef[j]
-        project_out(p, scratch, ties, v)
-        fits.intercept[index] = v[p]
-        for j in range(p):
-            coef[j] = v[j]
+            tied |= note_tie(system, fits, index, v)
+    if tied:
+        shorten(system, fits.coef + index * p, fits.intercept + index, scratch)

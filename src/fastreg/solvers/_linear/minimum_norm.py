@@ -5,11 +5,11 @@ from scipy.linalg import qr, solve_triangular
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from fastreg._kernels.linear.minimum_norm import GROWTH
 from fastreg._kernels.threads import serial_blas
 from fastreg._types import Floats, Indices
 
 _ROUNDING = 1e-14  # of a sum, relative to its terms; correcting less would only add noise
-_GROWTH_OF_SPREAD, _GROWTH_OF_OFFSET = 1e10, 1e3
 
 
 def graded_qr(A: Floats) -> tuple[Floats, Floats, Indices]:
@@ -64,8 +64,8 @@ def _shorten_group(coef: Floats, intercept: Floats, ties: list, scale: Floats) -
         shortest += step / scale[columns, None]
     # If a column in tiny units is tied to huge ones, the shortest solution has terms so large
     # that their rounding would swamp the predictions. The given solution then stays.
-    spread, offset = ties[0].sizes[:, columns]
-    tolerable = np.abs(coef[:, columns]) @ (_GROWTH_OF_SPREAD * spread + _GROWTH_OF_OFFSET * offset)
-    sound = ~((spread + offset) @ np.abs(shortest) > tolerable)
+    sizes = ties[0].sizes[:, columns]
+    tolerable = np.abs(coef[:, columns]) @ (GROWTH @ sizes)
+    sound = ~(sizes.sum(axis=0) @ np.abs(shortest) > tolerable)
     coef[np.ix_(sound, columns)] = shortest.T[sound]
     intercept += coef[:, aliased] @ [tie.intercept for tie in ties]

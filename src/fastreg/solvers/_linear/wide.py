@@ -18,6 +18,7 @@ from fastreg.solvers._linear.tall import LeastSquaresFit, fit_tall
 _EPSILON = np.finfo(float).eps
 _REFINABLE_CONDITION = 1e10
 _TOLERANCE = 1e-13
+_MOST_CANCELLATION, _WORTH_THE_LENGTH = 1e10, 100
 _REMEDY = "Use fewer rows or columns."
 
 
@@ -95,6 +96,7 @@ class Dual:
         """(X - means)/scale, dense."""
         require_memory(32.0 * self.design.n * self.design.p, "A dense copy of X", _REMEDY)
         rows = self.design.toarray()
+        rows[self.roots == 0] = 0  # whatever they hold must not overflow
         if self.fit_intercept:
             rows -= rows[self.roots.argmax()].copy()
             rows -= self.ones**2 @ rows
@@ -108,10 +110,13 @@ class Dual:
         """
         rows = self.centred_rows()
         largest = np.abs(rows[self.roots > 0]).max(axis=0)
-        alike = rows[self.roots > 0] / np.where(largest > 0, largest, np.inf)
+        # An offset costs its column digits. Those that are lost must not count towards the rank.
+        coarsest = largest + self.fit_intercept * np.abs(self.means) / (32 * self.scale)
+        alike = rows[self.roots > 0] / np.where(largest > 0, coarsest, np.inf)
         _, R, order = qr(alike.T, mode="raw", pivoting=True, check_finite=False)
         pivots = np.abs(np.diagonal(R))
-        rank = np.count_nonzero(pivots > 64 * _EPSILON * np.sqrt(len(rows)) * pivots[0])
+        noise = 64 * _EPSILON * np.sqrt(len(rows) * np.count_nonzero(largest))
+        rank = np.count_nonzero(pivots > noise)
         independent = np.flatnonzero(self.roots)[
             order[: min(rank, len(alike) - self.fit_intercept)]
         ]
@@ -132,12 +137,33 @@ def fit_wide(
         dual = Dual(data, fit_intercept, scale)
         fit = _solve_by_kernel(dual, alpha, keep_root)
         if fit is None:
-            reduced, Q = dual.reduce()
-            penalty = np.full(Q.shape[1], alpha) if alpha else None
-            fit = fit_tall(reduced, penalty, fit_intercept, keep_root)
-            fit.coef, fit.aliased = np.atleast_2d(fit.coef) @ Q.T / dual.scale, ()
+            fit = _solve_reduced(dual, alpha, keep_root)
+            if not alpha:
+                _avoid_cancellation(dual, fit.coef)
         fit.intercept = dual.intercepts(fit.coef)
     return fit.for_targets(data.y)
+
+
+def _solve_reduced(dual: Dual, alpha: float, keep_root: bool) -> LeastSquaresFit:
+    reduced, Q = dual.reduce()
+    penalty = np.full(Q.shape[1], alpha) if alpha else None
+    fit = fit_tall(reduced, penalty, dual.fit_intercept, keep_root)
+    fit.coef, fit.aliased = np.atleast_2d(fit.coef) @ Q.T / dual.scale, ()
+    return fit
+
+
+def _avoid_cancellation(dual: Dual, coef: Floats) -> None:
+    """Where the rounding of the shortest solution's terms would show in its predictions, take the
+    solution with the smallest terms instead.
+    """
+    sizes = np.abs(dual.design.toarray()[dual.roots > 0]).max(axis=0)
+    terms = np.abs(coef) @ sizes
+    spread = np.linalg.norm(dual.b, axis=0) / np.linalg.norm(dual.roots)
+    if (swamped := terms > _MOST_CANCELLATION * spread).any():
+        dual.scale = np.where(sizes > 0, sizes, 1)
+        other = _solve_reduced(dual, 0.0, False).coef
+        swamped &= terms > _WORTH_THE_LENGTH * (np.abs(other) @ sizes)
+        coef[swamped] = other[swamped]
 
 
 def _solve_by_kernel(dual: Dual, alpha: float, keep_root: bool) -> LeastSquaresFit | None:

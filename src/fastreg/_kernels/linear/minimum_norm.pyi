@@ -1,0 +1,1 @@
+GROWTH: tuple[float, float]
