@@ -121,7 +121,7 @@ INLINE void add_terms(fr_family family, int has_fractions, int expected, ptrdiff
         store(gradient + i, g);
         store(curvature + i, h);
         loss += times(w, t.loss.value);
-        magnitude += h * multiply_add(x, x, splat(!has_units));
+        magnitude += times(h, multiply_add(x, x, splat(!has_units)));
         slope += g;
     }
     sums[0] += total(loss), sums[1] += total(magnitude), sums[2] += total(slope);

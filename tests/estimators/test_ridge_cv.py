@@ -128,3 +128,13 @@ def test_constant_columns_only(p):
     fit = RidgeCV().fit(np.ones((4, p)), [1, 2, 3, 6])
     assert (fit.coef_ == 0).all()
     assert fit.intercept_ == pytest.approx(3)
+
+
+@pytest.mark.parametrize(("n", "p"), [(60, 5), (20, 70)])
+def test_a_first_row_without_weight_may_hold_anything(rng, n, p):
+    X, y = problem(rng, n, p)
+    X[0], y[0] = 1.7e308 if p > n else 1e30, 1e30
+    found, expected = RidgeCV(ALPHAS).fit(X, y, np.arange(n) > 0), RidgeCV(ALPHAS).fit(X[1:], y[1:])
+    assert found.alpha_ == expected.alpha_
+    assert_allclose(found.best_score_, expected.best_score_, rtol=0.06)  # a mean over one row more
+    assert_allclose(found.coef_, expected.coef_, atol=1e-10)

@@ -338,3 +338,15 @@ def test_poor_conditioning_that_no_pivot_shows(p):
     y = np.exp(a)
     expected = np.linalg.solve(T, reference.newton(Z, y, "poisson")[0])
     assert_allclose(solvers.glm(Z @ T, y, "poisson").coef, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(150, 20), (40, 600)])
+@pytest.mark.parametrize("layout", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("wild", [1e200, 1.7e308])
+def test_a_row_without_weight_may_overflow(rng, shape, layout, wild):
+    X, y = rng.normal(size=shape), rng.poisson(2, shape[0])
+    expected = solvers.glm(X[1:], y[1:], family="poisson", alpha=0.1)
+    X[0, ::3] = wild
+    weights = np.arange(len(y)) > 0
+    fit = solvers.glm(layout(X), y, family="poisson", alpha=0.1, sample_weight=weights)
+    assert_allclose(fit.coef, expected.coef, atol=1e-8)

@@ -186,3 +186,14 @@ def test_nearly_dependent_columns(p, alpha):
     pull = np.linalg.solve(T.T, alpha * fit.coef / unit)  # the penalty's gradient in Z's terms
     assert fit.converged
     assert_allclose(Z.T @ t, pull, atol=1e-4 * np.linalg.norm(Z[:, 0]))
+
+
+def test_the_penalty_shares_out_tied_columns_where_the_scale_vanishes(rng):
+    a, b, c, noise = np.round(1024 * rng.normal(size=(4, 60))) / 1024
+    X, y = np.c_[1.7e9 + a, b, 1.7e9 + a + b, c, c + 1e-7 * noise], 1e3 * (a - b + c + noise)
+    fit = huber(X, y, epsilon=1, alpha=0.05)
+    centred = X - X[0]
+    expected = reference.huber(centred, y, 1, 0.05, iterations=100)
+    found = fit.intercept + X[0] @ fit.coef, fit.coef, fit.scale
+    best = reference.huber_objective(centred, y, *expected, 1, 0.05)
+    assert reference.huber_objective(centred, y, *found, 1, 0.05) < best * (1 + 1e-6)

@@ -1,4 +1,5 @@
 """Loss, gradient and curvature of a generalised linear model, fused into one pass."""
+from libc.math cimport isnan
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -136,24 +137,37 @@ cdef void keep_rows(const Job* job, Block* block, const double* values) noexcept
                block.count * sizeof(double))
 
 
+cdef inline double weighted_total(Py_ssize_t n, const double* x, const double* h) noexcept nogil:
+    """h·x, where a zero in h annuls even an overflow."""
+    cdef double total = fr_dot(n, x, h)
+    cdef Py_ssize_t i
+    if isnan(total):
+        total = 0
+        for i in range(n):
+            total += h[i] * x[i] if h[i] else 0
+    return total
+
+
 cdef void add_diagonal(Block* block, Py_ssize_t k, const double* h, double* sums) noexcept nogil:
     """Leaves the dense columns squared."""
     cdef const Matrix* X = block.X
     cdef Py_ssize_t c, i, at, row
     cdef double* squares = sums + k * (1 + X.p)
     cdef double* column
+    cdef double value
     add_transposed(block, k, h, False, sums)
     for i in range(X.n_dense):
         column = block.columns + i * block.ld
         fr_scale_rows(column, block.ld, block.rows, 1, column)
         for c in range(k):
             at = c * X.p + block.dense_columns[i]
-            squares[at] += fr_dot(block.rows, column, h + c * block.ld)
+            squares[at] += weighted_total(block.rows, column, h + c * block.ld)
     for c in range(k if X.indptr else 0):
         for i in range(block.count):
             row = stored_row(X, block.start + i)
             for at in range(X.indptr[row], X.indptr[row + 1]):
-                squares[c * X.p + X.indices[at]] += h[c * block.ld + i] * X.values[at] ** 2
+                value = X.values[at]  # weighted first, lest its square overflow
+                squares[c * X.p + X.indices[at]] += h[c * block.ld + i] * value * value
 
 
 cdef Status add_block(void* pointer, Block* block, double* sums) noexcept nogil:
@@ -320,7 +334,7 @@ cdef Status add_product(void* pointer, Block* block, double* sums) noexcept nogi
     predict(job, block, job.x, NULL, change)
     if k == 1:
         for i in range(block.count):
-            change[i] *= kept[i]
+            change[i] = (change[i] if kept[i] else 0) * kept[i]
     else:  # w·(diag p - p·pᵀ)·change
         weights = padded(block, job.model.weights, WEIGHTS)
         memset(mean, 0, block.count * sizeof(double))

@@ -16,6 +16,7 @@ from fastreg._types import Floats
 from fastreg.solvers._glm.problem import GlmFit, GlmProblem
 from fastreg.solvers._input import Data
 from fastreg.solvers._linear.factorization import Factorization
+from fastreg.solvers._linear.spectrum import singular_triplets
 from fastreg.solvers._linear.wide import Dual
 from fastreg.solvers._result import LinearFit
 
@@ -63,9 +64,9 @@ def column_basis(problem: GlmProblem, factor: Factorization, kept: Any) -> Basis
     with serial_blas(design.n * len(kept) > 10_000):
         T[kept] = solve_triangular(R, np.eye(len(kept)))
         if problem.l2 is not None and problem.l2[kept].any():
-            _, values, rotation = svd(np.sqrt(problem.l2[kept, None]) * T[kept])
+            rotation, values, _ = singular_triplets(T[kept].T * np.sqrt(problem.l2[kept]), len(R))
             values[np.count_nonzero(problem.l2[kept]) :] = 0
-            T, R, l2 = T @ rotation.T, rotation @ R, values**2
+            T, R, l2 = T @ rotation, rotation.T @ R, values**2
     inverse[kept] = R.T
     # Only dense columns are shifted. The rest of the mean is taken off afterwards.
     excess = factor.R[0, 1:] / factor.R[0, 0] if lead else np.zeros(design.p)

@@ -57,9 +57,10 @@ class Spectrum:
 
     def centred_targets(self) -> Floats:
         Y = self.data.y.reshape(self.design.n, -1).T
+        weights = self.data.weights
         if self.fit_intercept:
-            Y = Y - Y[:, :1]
-            Y -= np.average(Y, axis=1, weights=self.data.weights, keepdims=True)
+            Y = Y - Y[:, [0 if weights is None else weights.argmax()]]
+            Y -= np.average(Y, axis=1, weights=weights, keepdims=True)
         return np.ascontiguousarray(Y)
 
     def leave_one_out(self, alphas: Floats, keep: bool = False) -> tuple[Floats, Floats | None]:
@@ -109,7 +110,7 @@ def decompose(
         return _decompose_kernel(dual, least_alpha) or _decompose_reduced(dual)
 
 
-def _singular_triplets(R: Floats, rank: int) -> tuple[Floats, Floats, Floats]:
+def singular_triplets(R: Floats, rank: int) -> tuple[Floats, Floats, Floats]:
     norms = np.abs(R).max(axis=0, initial=0)
     if rank == 0 or norms.max() < _SIMILAR_NORMS * norms[norms > 0].min():
         if rank == len(R) > _FEW_FOR_SVD and 1e-100 < norms.max() < 1e100:
@@ -128,7 +129,7 @@ def _decompose_tall(data: Data, fit_intercept: bool, scale: Floats) -> Spectrum:
     factors = factorize(data, fit_intercept)
     R, projection, x_excess, y_excess = factors.centred()
     R[:, factors.constant_columns()] = 0
-    U, s, Vt = _singular_triplets(R / scale, len(R) - len(factors.aliased))
+    U, s, Vt = singular_triplets(R / scale, len(R) - len(factors.aliased))
     if not s.max(initial=0) < _LARGEST_SQUARED:
         raise data.not_finite()
     Vt[:, factors.constant_columns()] = 0

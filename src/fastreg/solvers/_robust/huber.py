@@ -76,7 +76,7 @@ def fit_huber(
     if not full_rank and max_iter and data.design.p < data.design.n:
         from fastreg.solvers._robust.huber_basis import refit
 
-        if better := refit(data, epsilon, alpha, fit_intercept, x[-1], max_iter):
+        if better := refit(data, epsilon, alpha, fit_intercept, x, max_iter):
             x, outliers, converged, n_iter = better
     if not converged:
         warn(

@@ -2,21 +2,31 @@
 
 import numpy as np
 
+from fastreg._kernels import products
 from fastreg._kernels.robust.huber import solve
+from fastreg._types import Floats
 from fastreg.solvers._glm.families import as_family
 from fastreg.solvers._glm.problem import GlmProblem
 from fastreg.solvers._glm.rank import regularise
 from fastreg.solvers._input import Data
 
 _LEAST_PIVOT = 1e-10
+_VANISHED = 1e-10
 _LEAST_PENALTY = 1e-32  # on a column of norm one; less changes no digit
 
 
 def refit(
-    data: Data, epsilon: float, alpha: float, fit_intercept: bool, scale: float, max_iter: int
+    data: Data, epsilon: float, alpha: float, fit_intercept: bool, first: Floats, max_iter: int
 ) -> tuple | None:
     """(x, outliers, converged, iterations) from an orthogonal basis, or None if none is needed."""
-    penalty = alpha * scale  # beside the squares, which the loss divides by the scale
+    # The loss divides the squares by the scale. Where that has vanished, it is the pull of the
+    # outliers that the penalty competes with.
+    scale = first[-1]
+    sizes = np.abs(data.y - products.predict(data.design, first[1:-1], first[0])[0])
+    sizes = sizes[(sizes > epsilon * scale) & (data.weights is None or data.weights > 0)]
+    if len(sizes) and scale < _VANISHED * (typical := np.median(sizes)):
+        scale = typical
+    penalty = alpha * scale
     l2 = np.full(data.design.p, penalty) if penalty else None
     problem = GlmProblem(data, as_family("gaussian"), fit_intercept, l2=l2)
     basis = None if alpha and not penalty else regularise(problem, _LEAST_PIVOT)[0].basis
