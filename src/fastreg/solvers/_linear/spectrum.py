@@ -59,7 +59,7 @@ class Spectrum:
         Y = self.data.y.reshape(self.design.n, -1).T
         weights = self.data.weights
         if self.fit_intercept:
-            Y = Y - Y[:, [0 if weights is None else weights.argmax()]]
+            Y = Y - Y[:, 0 if weights is None else int(weights.argmax()), None]
             Y -= np.average(Y, axis=1, weights=weights, keepdims=True)
         return np.ascontiguousarray(Y)
 
