@@ -4,25 +4,25 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fastreg._kernels.cholesky cimport inverse_norm
+from fastreg._kernels.design cimport Panel
+from fastreg._kernels.glm.family cimport FR_BINOMIAL, FR_DEVIANCE, fr_family_values
+from fastreg._kernels.glm.fit cimport GlmFit, solve_glm
+from fastreg._kernels.glm.sums cimport Glm
 from fastreg._kernels.lasso.column_store cimport (
     ColumnStore, Source, close_store, matrix_source, open_store,
 )
-from fastreg._kernels.design cimport Panel
 from fastreg._kernels.lasso.elastic_net cimport (
     CONVERGED as PATH_CONVERGED, INTERCEPT, LEAST_PIVOT as ACTIVE_PIVOT, OUTCOMES, PathJob,
     sum_moments, trace_path,
 )
-from fastreg._kernels.glm.family cimport FR_BINOMIAL, FR_DEVIANCE, fr_family_values
-from fastreg._kernels.glm.fit cimport GlmFit, solve_glm
-from fastreg._kernels.glm.sums cimport Glm
-from fastreg._kernels.robust.huber cimport HuberFit, solve_huber
-from fastreg._kernels.robust.huber_system cimport Huber
 from fastreg._kernels.linear.least_squares cimport solve_least_squares
 from fastreg._kernels.linear.minimum_norm cimport shorten
-from fastreg._kernels.newton cimport BAD_START, CONVERGED, DIVERGING, new_search
 from fastreg._kernels.linear.normal_equations cimport (
     System, close_system, is_dependent, open_system,
 )
+from fastreg._kernels.newton cimport BAD_START, CONVERGED, DIVERGING, new_search
+from fastreg._kernels.robust.huber cimport HuberFit, solve_huber
+from fastreg._kernels.robust.huber_system cimport Huber
 from fastreg._kernels.simd cimport fr_axpy, fr_dot
 from fastreg._kernels.threads cimport NOT_FINITE, NOT_POSITIVE_DEFINITE, OK, OUT_OF_MEMORY
 
