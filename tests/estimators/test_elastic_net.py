@@ -194,10 +194,10 @@ def test_fitting_loads_no_heavy_package():
 
 
 def test_columns_that_leave_on_the_way_to_a_distant_alpha_end_at_zero(rng):
-    alphas = [0.3, 0.04, 0.005]
-    for _ in range(5):
-        X = rng.normal(size=(60, 600)) + 3 * rng.normal(size=(60, 2)) @ rng.normal(size=(2, 600))
-        y = X[:, :4] @ rng.normal(size=4) / 4 + rng.normal(size=60)
+    alphas = [0.5, 0.1, 0.02, 0.004]
+    for _ in range(12):
+        X = rng.normal(size=(60, 600)) + 10 * rng.normal(size=(60, 2)) @ rng.normal(size=(2, 600))
+        y = X[:, :4] @ rng.normal(size=4) / X.std() + rng.normal(size=60)
         X, y, warm = X - X.mean(axis=0), y - y.mean(), Lasso(warm_start=True)
         for alpha, on_path in zip(alphas, lasso_path(X, y, alphas=alphas)[1].T, strict=True):
             for coef in (on_path, warm.set_params(alpha=alpha).fit(X, y).coef_):
