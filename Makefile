@@ -19,7 +19,7 @@ test: $(VENV)/built $(VENV)/extra-test
 lint: $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint src tests
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint src tests  # it looks for pycodestyle there
 	$(BIN)/mypy
 
 bench: $(VENV)/built $(VENV)/extra-bench
