@@ -211,6 +211,16 @@ def test_many_more_columns_than_rows(rng, family, fit_intercept, repeated_row):
         assert reference.violation(X, y, family, fit.coef, fit.intercept, 0, l2, w) < 1e-7
 
 
+@pytest.mark.parametrize("seed", [13, 27, 30, 55])
+def test_a_stale_hessian_does_not_end_an_l1_fit(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(25, 60)) * (rng.random((25, 60)) < np.linspace(0.05, 1, 60))
+    w, y = np.exp(4 * rng.normal(size=25)), np.arange(25) % 3
+    fit = solvers.glm(X, y, "multinomial", alpha=1e-6, l1_ratio=1, sample_weight=w)
+    l1 = 1e-6 * w.sum()
+    assert reference.violation(X, y, "multinomial", fit.coef, fit.intercept, l1, 0, w) < 1e-5
+
+
 def test_wide_data_in_raw_units(rng):
     X = rng.normal(size=(40, 300)) * 10 ** rng.uniform(-4, 6, 300)
     y = 1 + rng.poisson(5.0, 40)

@@ -23,6 +23,7 @@ from fastreg._kernels.threads cimport (
 cdef enum:
     MOST_PRODUCTS = 2000  # for one step
 
+cdef double MOST_PROMISED = 1e4  # by one coordinate, as a multiple of the value
 cdef double TRIFLING_NANOSECONDS = 20e3
 cdef double PIVOT_OPTIMISM = 1e4  # how far the condition may exceed one over the least pivot
 cdef double DATA_ROUNDING = 1e-12  # a column that varies less, for its size, may be a constant
@@ -223,11 +224,18 @@ cdef Status conjugate_gradients(GlmObjective* glm, double value, const double* g
     return OK
 
 
-cdef Status proximal_step(GlmObjective* glm, const double* x, const double* gradient,
+cdef Status proximal_step(GlmObjective* glm, const Point* point, const double* gradient,
                           double* step) noexcept nogil:
     cdef Py_ssize_t j, size = glm.objective.size
     cdef double* linear = glm.work
     cdef const double* column
+    cdef const double* x = point.x
+    cdef double* diagonal
+    # A stale Hessian may be all but flat where the gradient now is steep. The huge gain that this
+    # promises would make every other coordinate's look like rounding.
+    for j in range(size if point.value > 0 else 0):
+        diagonal = glm.hessian.H + j * (size + 1)
+        diagonal[0] = max(diagonal[0], gradient[j] * gradient[j] / (MOST_PROMISED * point.value))
     for j in range(size):  # H·x - gradient, from the upper triangle
         column = glm.hessian.H + j * size
         step[j], linear[j] = x[j], fr_dot(j + 1, column, x) - gradient[j]
@@ -248,7 +256,7 @@ cdef Status solve(void* context, const Point* point, const double* gradient,
     if not glm.direct:
         return conjugate_gradients(glm, point.value, gradient, step)
     if glm.objective.l1:
-        return proximal_step(glm, point.x, gradient, step)
+        return proximal_step(glm, point, gradient, step)
     newton_step(&glm.hessian, gradient, step)
     return OK
 
